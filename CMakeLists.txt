@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.25)
+project(bykey VERSION 0.1.0 LANGUAGES CXX)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+include(cmake/cuda.cmake)
+option(BYKEY_BUILD_TESTS "Build the test suite" OFF)
+option(BYKEY_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(BYKEY_BUILD_EXAMPLES "Build the examples" OFF)
+
+find_package(hwy 1.0 REQUIRED)
+find_package(TBB 2021 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/runtime/*.cpp src/core/*.cpp src/cpu/*.cpp)
+add_library(bykey SHARED ${sources})
+add_library(bykey::bykey ALIAS bykey)
+target_compile_features(bykey PUBLIC cxx_std_20)
+target_include_directories(bykey
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+  PRIVATE src)
+target_compile_definitions(bykey PRIVATE BYKEY_HAS_CUDA=$<BOOL:${BYKEY_CUDA}>)
+target_compile_options(bykey
+  PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -fno-semantic-interposition>
+  PUBLIC $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20 --extended-lambda --expt-relaxed-constexpr>)
+target_link_libraries(bykey PRIVATE hwy::hwy TBB::tbb)
+
+if(BYKEY_CUDA)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS src/cuda/*.cu)
+  target_sources(bykey PRIVATE ${cuda_sources})
+endif()
+
+if(BYKEY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(BYKEY_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(BYKEY_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()

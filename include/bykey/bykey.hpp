@@ -1,0 +1,12 @@
+// All of bykey.
+#pragma once
+
+#include <bykey/core/operators.hpp>
+#include <bykey/cpu/parallel.hpp>
+#include <bykey/for_each_index.hpp>
+#include <bykey/runtime/column.hpp>
+#include <bykey/runtime/dispatcher.hpp>
+#include <bykey/runtime/into.hpp>
+#include <bykey/runtime/memory_resource.hpp>
+#include <bykey/runtime/pending.hpp>
+#include <bykey/runtime/vector.hpp>

@@ -1,0 +1,120 @@
+// Launching kernels on a bykey stream.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <cstddef>
+
+#include <bykey/runtime/error.hpp>
+#include <bykey/runtime/stream.hpp>
+
+namespace bykey::detail::gpu {
+
+inline constexpr unsigned warp_size = 32;
+inline constexpr unsigned all_lanes = 0xffffffff;
+
+/// Throws `out_of_memory` or `device_error` unless `status` is success.
+inline void check(cudaError_t status, const char* what) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();
+  if (status == cudaErrorMemoryAllocation) fail<out_of_memory>(what, cudaGetErrorString(status));
+  fail<device_error>(what, cudaGetErrorString(status));
+}
+
+/// Makes a GPU current for a scope.
+class device_guard {
+ public:
+  explicit device_guard(device where) : wanted_{where.index()} {
+    check(cudaGetDevice(&before_), "cudaGetDevice");
+    if (before_ != wanted_) check(cudaSetDevice(wanted_), "cudaSetDevice");
+  }
+  device_guard(const device_guard&) = delete;
+  device_guard& operator=(const device_guard&) = delete;
+  ~device_guard() {
+    if (before_ != wanted_) cudaSetDevice(before_);
+  }
+
+ private:
+  int wanted_;
+  int before_ = 0;
+};
+
+inline std::size_t attribute(device where, cudaDeviceAttr which) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, where.index()), "cudaDeviceGetAttribute");
+  return static_cast<std::size_t>(value);
+}
+
+struct launch_shape {
+  std::size_t blocks;
+  unsigned threads;
+  std::size_t shared_bytes = 0;
+  /// The blocks synchronize with each other, so all must be resident at once.
+  bool cooperative = false;
+};
+
+/// Shared memory that a kernel may use without asking.
+inline constexpr std::size_t plain_shared_bytes = 32 << 10;
+
+template <class... Parameters>
+void allow_shared_bytes(void (*kernel)(Parameters...), std::size_t bytes) {
+  if (bytes <= plain_shared_bytes) return;
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(bytes)),
+        "cudaFuncSetAttribute");
+}
+
+/// How many blocks of `kernel` the stream's GPU runs at once.
+template <class... Parameters>
+std::size_t resident_blocks(const stream& s, void (*kernel)(Parameters...), unsigned threads,
+                            std::size_t shared_bytes = 0) {
+  const device_guard guard{s.device()};
+  allow_shared_bytes(kernel, shared_bytes);
+  int each = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, static_cast<int>(threads),
+                                                      shared_bytes),
+        "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
+  return static_cast<std::size_t>(each) * attribute(s.device(), cudaDevAttrMultiProcessorCount);
+}
+
+/// Queues `kernel`, unless there are no blocks.
+template <class... Parameters, class... Arguments>
+void launch(const stream& s, launch_shape shape, void (*kernel)(Parameters...),
+            const Arguments&... arguments) {
+  if (shape.blocks == 0) return;
+  const device_guard guard{s.device()};
+  allow_shared_bytes(kernel, shape.shared_bytes);
+  cudaLaunchAttribute cooperative{};
+  cooperative.id = cudaLaunchAttributeCooperative;
+  cooperative.val.cooperative = 1;
+  const cudaLaunchConfig_t config{dim3{static_cast<unsigned>(shape.blocks)},
+                                  dim3{shape.threads},
+                                  shape.shared_bytes,
+                                  s.native(),
+                                  &cooperative,
+                                  shape.cooperative ? 1U : 0U};
+  check(cudaLaunchKernelEx(&config, kernel, arguments...), "kernel launch");
+}
+
+__device__ inline std::size_t thread_in_grid() {
+  return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
+__device__ inline std::size_t threads_in_grid() { return std::size_t{gridDim.x} * blockDim.x; }
+
+template <class Body>
+__global__ void for_each_index_kernel(std::size_t count, Body body) {
+  for (std::size_t i = thread_in_grid(); i < count; i += threads_in_grid()) body(i);
+}
+
+/// Queues `body(i)` for each i below `count`.
+template <class Body>
+void for_each_index(const stream& s, std::size_t count, const Body& body) {
+  constexpr unsigned threads = 256;
+  constexpr std::size_t most_blocks = 1 << 16;
+  launch(s, {std::min((count + threads - 1) / threads, most_blocks), threads},
+         for_each_index_kernel<Body>, count, body);
+}
+
+}  // namespace bykey::detail::gpu

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace bykey {
+
+/// The base of everything that bykey throws.
+class error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A call was given something it cannot take. The message names the call, argument and value.
+class invalid_argument : public error {
+ public:
+  using error::error;
+};
+
+/// Memory ran out. Containers still hold what they held.
+class out_of_memory : public error {
+ public:
+  using error::error;
+};
+
+/// A device is missing, or its driver reported a failure.
+class device_error : public error {
+ public:
+  using error::error;
+};
+
+namespace detail {
+
+/// Throws `Error` with the message "call: parts...".
+template <class Error = invalid_argument, class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view call, const Parts&... parts) {
+  std::ostringstream message;
+  message << call << ": ";
+  (message << ... << parts);
+  throw Error{message.str()};
+}
+
+}  // namespace detail
+}  // namespace bykey

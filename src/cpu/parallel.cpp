@@ -1,0 +1,79 @@
+#include <bykey/cpu/parallel.hpp>
+
+#include <pthread.h>
+#include <tbb/info.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <atomic>
+#include <memory>
+
+#include <bykey/runtime/error.hpp>
+
+namespace bykey {
+namespace {
+
+constexpr std::size_t most_threads = 4096;
+
+std::atomic<std::size_t> chosen_threads{0};
+// A fork copies oneTBB's locks and queues but not its workers, so the child keeps away from them.
+std::atomic<bool> lost_workers{false};
+
+std::size_t core_count() {
+  static const auto count = static_cast<std::size_t>(tbb::info::default_concurrency());
+  return count;
+}
+
+/// The calling thread's own arena, so that callers never queue behind each other.
+tbb::task_arena& arena_of(std::size_t threads) {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { lost_workers = true; });
+  struct holder {
+    std::unique_ptr<tbb::task_arena> arena;
+    ~holder() {
+      if (lost_workers) static_cast<void>(arena.release());  // NOLINT(bugprone-unused-return-value)
+    }
+  };
+  thread_local holder mine;
+  const auto wanted = static_cast<int>(std::min(threads, core_count()));
+  if (!mine.arena || mine.arena->max_concurrency() != wanted) {
+    mine.arena = std::make_unique<tbb::task_arena>(wanted);
+  }
+  return *mine.arena;
+}
+
+}  // namespace
+
+void set_cpu_threads(std::size_t count) {
+  if (count > most_threads) {
+    detail::fail("set_cpu_threads", "count is ", count, ", above ", most_threads);
+  }
+  chosen_threads = count;
+}
+
+std::size_t cpu_threads() {
+  if (lost_workers) return 1;
+  const std::size_t chosen = chosen_threads;
+  return chosen > 0 ? chosen : core_count();
+}
+
+void detail::cpu::parallel_tasks(std::size_t count, function_ref<void(std::size_t)> task) {
+  thread_local bool in_task = false;
+  const std::size_t threads = count > 1 && !in_task ? cpu_threads() : 1;
+  if (threads == 1) {
+    for (std::size_t i = 0; i < count; ++i) task(i);
+    return;
+  }
+  struct task_scope {
+    task_scope() { in_task = true; }
+    ~task_scope() { in_task = false; }
+  };
+  arena_of(threads).execute([&] {
+    tbb::parallel_for(std::size_t{0}, count, [&](std::size_t i) {
+      const task_scope scope;
+      task(i);
+    });
+  });
+}
+
+}  // namespace bykey

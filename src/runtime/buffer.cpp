@@ -1,0 +1,82 @@
+#include <bykey/runtime/buffer.hpp>
+
+#include <algorithm>
+
+#include <bykey/runtime/error.hpp>
+#include <bykey/runtime/vector.hpp>
+
+#include "runtime/platform.hpp"
+
+namespace bykey {
+
+memory_resource& default_memory(device where) {
+  return detail::platform_of(where.kind()).system_memory();
+}
+
+namespace detail {
+
+allocation::allocation(const stream& s, std::size_t bytes)
+    : home_{s},
+      resource_{&s.memory()},
+      bytes_{bytes},
+      data_{static_cast<std::byte*>(resource_->allocate(s, bytes))} {}
+
+allocation::~allocation() {
+  try {
+    for (const stream& user : other_users_) home_.wait_for(user);
+    resource_->deallocate(home_, data_);
+  } catch (const error&) {  // NOLINT(bugprone-empty-catch)
+    // The device has failed or is shutting down. The block cannot be proved idle, so it stays
+    // taken.
+  }
+}
+
+void allocation::add_user(const stream& s) const {
+  const std::scoped_lock lock{mutex_};
+  if (std::ranges::find(other_users_, s) == other_users_.end()) other_users_.push_back(s);
+}
+
+std::size_t checked_bytes(std::size_t count, std::size_t each) {
+  std::size_t bytes = 0;
+  if (__builtin_mul_overflow(count, each, &bytes)) {
+    fail<out_of_memory>("allocate", count, " elements of ", each, " bytes fit in no memory");
+  }
+  return bytes;
+}
+
+void copy_bytes(const stream& s, void* to, const void* from, std::size_t bytes) {
+  if (bytes > 0) platform_of(s.device().kind()).copy(s, to, from, bytes);
+}
+
+void copy_from_host(const stream& s, void* to, const void* from, std::size_t bytes) {
+  if (bytes > 0) platform_of(s.device().kind()).copy_from_host(s, to, from, bytes);
+}
+
+void copy_to_host(const stream& s, void* to, const void* from, std::size_t bytes) {
+  copy_bytes(s, to, from, bytes);
+  s.wait();
+}
+
+void fill_bytes(const stream& s, void* to, int value, std::size_t bytes) {
+  if (bytes > 0) platform_of(s.device().kind()).fill(s, to, value, bytes);
+}
+
+void copy_in(const stream& s, void* to, const void* from, std::size_t bytes, device source,
+             const allocation* owner) {
+  if (source.is_cpu()) return copy_from_host(s, to, from, bytes);
+  if (source != s.device()) {
+    fail("vector", "the source is on ", source, ", but the stream is on ", s.device());
+  }
+  if (owner != nullptr) owner->use_on(s);
+  copy_bytes(s, to, from, bytes);
+}
+
+void copy_out(const stream& s, void* to, const void* from, std::size_t bytes, device source) {
+  if (!source.is_cpu() && source != s.device()) {
+    fail("to_host", "the array is on ", source, ", but the stream is on ", s.device());
+  }
+  copy_to_host(s, to, from, bytes);
+}
+
+}  // namespace detail
+}  // namespace bykey
