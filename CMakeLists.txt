@@ -10,8 +10,10 @@ option(BYKEY_BUILD_TESTS "Build the test suite" OFF)
 option(BYKEY_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(BYKEY_BUILD_EXAMPLES "Build the examples" OFF)
 
-find_package(hwy 1.0 REQUIRED)
-find_package(TBB 2021 REQUIRED)
+include(cmake/dependencies.cmake)
+
+add_library(bykey_warnings INTERFACE)
+target_compile_options(bykey_warnings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra>)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/runtime/*.cpp src/core/*.cpp src/cpu/*.cpp)
 add_library(bykey SHARED ${sources})
@@ -22,9 +24,9 @@ target_include_directories(bykey
   PRIVATE src)
 target_compile_definitions(bykey PRIVATE BYKEY_HAS_CUDA=$<BOOL:${BYKEY_CUDA}>)
 target_compile_options(bykey
-  PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -fno-semantic-interposition>
+  PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>
   PUBLIC $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20 --extended-lambda --expt-relaxed-constexpr>)
-target_link_libraries(bykey PRIVATE hwy::hwy TBB::tbb)
+target_link_libraries(bykey PRIVATE hwy::hwy TBB::tbb $<BUILD_INTERFACE:bykey_warnings>)
 
 if(BYKEY_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS src/cuda/*.cu)
