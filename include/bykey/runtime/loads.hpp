@@ -1,0 +1,93 @@
+// Reading and writing untyped memory, for code that runs on both back ends.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include <bykey/runtime/atomic.hpp>
+
+namespace bykey::detail {
+
+/// `from` is aligned for `T`.
+template <class T>
+BYKEY_INLINE T load_as(const void* from) {
+#ifdef __CUDA_ARCH__
+  return *static_cast<const T*>(from);
+#else
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+#endif
+}
+
+/// `to` is aligned for `T`.
+template <class T>
+BYKEY_INLINE void store_as(void* to, T value) {
+#ifdef __CUDA_ARCH__
+  *static_cast<T*>(to) = value;
+#else
+  std::memcpy(to, &value, sizeof value);
+#endif
+}
+
+struct alignas(16) sixteen_bytes {
+  std::uint64_t low, high;
+};
+
+/// Reads `Count` words that are aligned to their total size where that is a multiple of 16 bytes.
+/// With `Racing`, each word is read atomically; without, none may change during the kernel.
+template <bool Racing, class Word, unsigned Count>
+BYKEY_INLINE void load_words(Word (&to)[Count], const Word* from) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof to % 16 == 0) {
+    constexpr unsigned each = 16 / sizeof(Word);
+#pragma unroll
+    for (unsigned i = 0; i < Count; i += each) {
+      // The hint fetches the whole 64-byte line, where a bucket's values follow its keys.
+      if constexpr (each == 4 && Racing) {
+        asm volatile("ld.relaxed.gpu.global.v4.b32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(to[i]), "=r"(to[i + 1]), "=r"(to[i + 2]), "=r"(to[i + 3])
+                     : "l"(from + i)
+                     : "memory");
+      } else if constexpr (each == 4) {
+        asm("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];"
+            : "=r"(to[i]), "=r"(to[i + 1]), "=r"(to[i + 2]), "=r"(to[i + 3])
+            : "l"(from + i));
+      } else if constexpr (Racing) {
+        asm volatile("ld.relaxed.gpu.global.L2::64B.v2.b64 {%0, %1}, [%2];"
+                     : "=l"(to[i]), "=l"(to[i + 1])
+                     : "l"(from + i)
+                     : "memory");
+      } else {
+        asm("ld.global.nc.L2::64B.v2.b64 {%0, %1}, [%2];"
+            : "=l"(to[i]), "=l"(to[i + 1])
+            : "l"(from + i));
+      }
+    }
+    return;
+  }
+#endif
+  BYKEY_UNROLL
+  for (unsigned i = 0; i < Count; ++i) to[i] = Racing ? atomic_load(from + i) : from[i];
+}
+
+/// The index of the lowest set bit; `bits` is not 0.
+BYKEY_INLINE unsigned lowest_bit(std::uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  return __ffs(static_cast<int>(bits)) - 1;
+#else
+  return __builtin_ctz(bits);
+#endif
+}
+
+/// The number of zeros above the highest set bit; `bits` is not 0.
+BYKEY_INLINE unsigned leading_zeros(std::uint64_t bits) {
+#ifdef __CUDA_ARCH__
+  return __clzll(static_cast<long long>(bits));
+#else
+  return __builtin_clzll(bits);
+#endif
+}
+
+}  // namespace bykey::detail
