@@ -5,12 +5,14 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-include(cmake/cuda.cmake)
 option(BYKEY_BUILD_TESTS "Build the test suite" OFF)
 option(BYKEY_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(BYKEY_BUILD_EXAMPLES "Build the examples" OFF)
+option(BYKEY_BUNDLE_DEPENDENCIES "Install copies of Highway and oneTBB with the library" OFF)
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
 
 add_library(bykey_warnings INTERFACE)
 target_compile_options(bykey_warnings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra>)
@@ -20,11 +22,13 @@ add_library(bykey SHARED ${sources})
 add_library(bykey::bykey ALIAS bykey)
 target_compile_features(bykey PUBLIC cxx_std_20)
 target_include_directories(bykey
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE src)
 target_compile_definitions(bykey PRIVATE BYKEY_HAS_CUDA=$<BOOL:${BYKEY_CUDA}>)
 target_compile_options(bykey
   PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>
+          $<$<CONFIG:>:-O3>  # in a parent project that sets no build type
   PUBLIC $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20 --extended-lambda --expt-relaxed-constexpr>)
 target_link_libraries(bykey PRIVATE hwy::hwy TBB::tbb $<BUILD_INTERFACE:bykey_warnings>)
 
@@ -33,13 +37,20 @@ if(BYKEY_CUDA)
   target_sources(bykey PRIVATE ${cuda_sources})
 endif()
 
+include(cmake/install.cmake)
+
 if(BYKEY_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(tests/package)
+  include(cmake/doc_examples.cmake)
 endif()
 if(BYKEY_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()
 if(BYKEY_BUILD_EXAMPLES)
   add_subdirectory(examples)
+endif()
+if(BYKEY_CLANG_TIDY)
+  include(cmake/tidy.cmake)
 endif()

@@ -1,0 +1,130 @@
+# Each target installs the conda-forge packages it needs into .deps/ and builds in its own folder
+# under build/. The compiler and the CUDA toolkit are the system's. See docs/install.md.
+
+define usage
+make demo [ARGS=...]       count the k-mers of two genomes, or of your FASTA files
+make test [ARGS=...]       run the suite on every back end present; ARGS go to ctest
+make test-gpu [ARGS=...]   the same with the large cases; fails where there is no GPU
+make sanitize [ARGS=...]   run the suite on the CPU under ASan and UBSan
+make bench [BENCH=name]    run the benchmarks; ARGS go to each
+make lint                  run clang-format, clang-tidy and ruff
+make format                reformat the sources
+make install [PREFIX=...]  install the library, by default in /usr/local
+make clean                 delete build/
+endef
+
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+CONDA ?= $(firstword $(shell command -v micromamba mamba conda) $(MAMBA_EXE) $(CONDA_EXE))
+NVCC ?= $(firstword $(CUDACXX) $(shell command -v nvcc /usr/local/cuda/bin/nvcc))
+# The architecture of the first GPU, such as 90. Empty without a GPU of sm_80 or later.
+GPU ?= $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+               awk 'NR == 1 && $$1 + 0 >= 8 { print $$1 * 10 }')
+
+# Later builds of oneTBB need the libstdc++ of GCC 14, which would bind every program that links
+# an installed bykey to a newer runtime than its compiler may have.
+packages.library := 'cmake>=3.28' ninja libhwy tbb-devel=2021.12
+packages.examples := cli11 zlib
+packages.tests := catch2=3
+packages.benchmarks := benchmark libboost-headers libabseil
+packages.linters := clang-tools=22 clang-format=22 clang-22 ruff
+
+SHELL := bash
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.SILENT:
+.PHONY: help demo test test-gpu sanitize bench lint format install clean compiler gpu
+
+missing = { echo "$(1)" >&2; exit 1; }
+packages = $(addprefix .deps/build/have-,library $(1))
+sources = $(shell find $(wildcard include src tests bench examples python) -type f \
+                       -regex '.*\.\(cpp\|hpp\|cu\|cuh\)')
+
+cuda_off := -DBYKEY_CUDA=OFF
+cuda_if_nvcc = $(if $(NVCC),-DBYKEY_CUDA=ON -DCMAKE_CUDA_COMPILER=$(NVCC),$(cuda_off))
+cuda_for_one_gpu = $(cuda_if_nvcc) $(if $(NVCC),-DCMAKE_CUDA_ARCHITECTURES=$(or $(GPU),90)-real)
+cuda_if_gpu = $(if $(GPU),$(cuda_for_one_gpu),$(cuda_off))
+# Installs carry the Highway and oneTBB of .deps/, so that they outlive this checkout.
+bundle := -DBYKEY_BUNDLE_DEPENDENCIES=ON
+suite := -DBYKEY_BUILD_TESTS=ON -DBYKEY_BUILD_EXAMPLES=ON $(bundle)
+sanitizers := -O1 -g1 -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all
+ctest = .deps/build/bin/ctest --output-on-failure --no-tests=error --parallel $(JOBS)
+
+# $(call build,folder,target,CMake options)
+define build
+.deps/build/bin/cmake -S . -B build/$(1) -G Ninja $(3) \
+  -DCMAKE_MAKE_PROGRAM="$(CURDIR)/.deps/build/bin/ninja" \
+  -DCMAKE_PREFIX_PATH="$(CURDIR)/.deps/build" >/dev/null
+.deps/build/bin/ninja -C build/$(1) -j $(JOBS) $(2)
+endef
+
+# $(call fetch,packages) installs into the environment that holds the rule's target.
+define fetch
+[ -n "$(CONDA)" ] || $(call missing,Install micromamba (or mamba or conda): it fetches what bykey needs.)
+echo Installing into $(@D): $(1)
+mkdir -p .deps
+$(CONDA) $$([ -d $(@D)/conda-meta ] && echo install || echo create) --yes \
+  --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge $(1) &>.deps/log || \
+  { cat .deps/log >&2; exit 1; }
+touch $@
+endef
+
+help:
+	$(info $(usage)):
+
+demo: $(call packages,examples)
+	$(if $(GPU),$(if $(NVCC),,echo "Using the CPU: install the CUDA toolkit (nvcc) to use the GPU."))
+	$(call build,demo,count_kmers,-DBYKEY_BUILD_EXAMPLES=ON $(cuda_if_gpu))
+	build/demo/examples/count_kmers $(ARGS)
+
+test: $(call packages,examples tests)
+	$(call build,test,all,$(suite) $(cuda_for_one_gpu))
+	$(ctest) --test-dir build/test --label-exclude large $(ARGS)
+
+test-gpu: gpu $(call packages,examples tests)
+	$(call build,test,all,$(suite) $(cuda_for_one_gpu))
+	BYKEY_REQUIRE_GPU=1 $(ctest) --test-dir build/test $(ARGS)
+
+sanitize: $(call packages,examples tests)
+	$(call build,sanitize,all,$(suite) $(cuda_off) -DCMAKE_BUILD_TYPE=Sanitize \
+	                          -DCMAKE_CXX_FLAGS_SANITIZE="$(sanitizers)")
+	ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+	  $(ctest) --test-dir build/sanitize --label-exclude 'large|package' $(ARGS)
+
+bench: $(call packages,tests benchmarks)
+	rm -f build/bench/bench/*_bench
+	$(call build,bench,$(or $(BENCH:=_bench),benchmarks),-DBYKEY_BUILD_BENCHMARKS=ON $(cuda_if_gpu))
+	for program in build/bench/bench/*_bench; do $$program $(ARGS) || exit; done
+
+lint: $(call packages,examples tests benchmarks) .deps/lint/have-linters
+	.deps/lint/bin/clang-format --dry-run --Werror $(sources)
+	.deps/lint/bin/ruff check --quiet --no-cache
+	.deps/lint/bin/ruff format --quiet --no-cache --diff
+	$(call build,lint,-k 0 tidy,$(suite) $(cuda_for_one_gpu) -DBYKEY_BUILD_BENCHMARKS=ON \
+	                            -DBYKEY_CLANG_TIDY="$(CURDIR)/.deps/lint/bin/clang-tidy")
+
+format: .deps/lint/have-linters
+	.deps/lint/bin/clang-format -i $(sources)
+	.deps/lint/bin/ruff format --quiet --no-cache
+
+install: $(call packages)
+	$(call build,install,all,$(bundle) $(cuda_if_nvcc))
+	.deps/build/bin/cmake --install build/install --strip --prefix $(PREFIX)
+
+clean:
+	rm -rf build
+
+.deps/build/have-%: Makefile | compiler
+	$(call fetch,$(sort $(packages.library) $(packages.$*)))
+
+# The linters have an environment of their own: LLVM and oneTBB disagree about libxml2.
+.deps/lint/have-linters: Makefile
+	$(call fetch,$(packages.linters))
+
+compiler:
+	$(CXX) -std=c++20 -E -x c++ - <<<'#include <ranges>' &>/dev/null || \
+	  $(call missing,Install g++ 12 or later (or set CXX): bykey needs a C++20 compiler.)
+
+gpu:
+	[ -n "$(GPU)" ] || $(call missing,This needs an NVIDIA GPU of sm_80 or later: nvidia-smi lists none.)
+	[ -n "$(NVCC)" ] || $(call missing,Install the CUDA toolkit: this needs nvcc.)

@@ -1,0 +1,62 @@
+# Makes a test of each ```cpp and ```cuda block in README.md and docs/. A block is a whole program,
+# and passes if it returns 0. Compiler messages point at the page.
+
+function(bykey_add_doc_example page number line language code)
+  cmake_path(GET page STEM stem)
+  set(name ${stem}_${number})
+  set(extension cpp)
+  if(language STREQUAL cuda)
+    set(extension cu)
+  endif()
+  set(source ${PROJECT_BINARY_DIR}/docs/${name}.${extension})
+  file(CONFIGURE OUTPUT ${source} CONTENT "#line @line@ \"@page@\"\n@code@" @ONLY)
+
+  add_executable(doc_${name} ${source})
+  set_target_properties(doc_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/docs)
+  target_link_libraries(doc_${name} PRIVATE bykey::bykey)
+  if(code MATCHES "<bykey/testing")
+    target_link_libraries(doc_${name} PRIVATE bykey::testing)
+  endif()
+  # The examples are many and their inputs tiny, so compile time is all that counts.
+  target_compile_options(doc_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0> -UNDEBUG)
+
+  set(command $<TARGET_FILE:doc_${name}>)
+  if(code MATCHES "device::cuda\\(|cuda[A-Z][A-Za-z]*\\(|<<<")
+    # It asks for a GPU, so it is skipped where there is none.
+    list(PREPEND command sh -c "nvidia-smi --list-gpus || exit 77 && exec \"$0\"")
+  endif()
+  cmake_path(RELATIVE_PATH page BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME ${page}:${line} COMMAND ${command})
+  set_tests_properties(${page}:${line} PROPERTIES LABELS docs SKIP_RETURN_CODE 77)
+endfunction()
+
+function(bykey_add_doc_page page)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  file(READ ${page} rest)
+  set(line 1)
+  set(number 0)
+  while(rest MATCHES "\n```(cpp|cuda)\n")
+    set(language ${CMAKE_MATCH_1})
+    math(EXPR number "${number} + 1")
+    string(FIND "${rest}" "${CMAKE_MATCH_0}" fence)
+    string(LENGTH "${CMAKE_MATCH_0}" fence_length)
+    math(EXPR start "${fence} + ${fence_length}")
+    string(SUBSTRING "${rest}" 0 ${start} before)
+    string(SUBSTRING "${rest}" ${start} -1 rest)
+
+    string(REGEX REPLACE "[^\n]" "" line_ends "${before}")
+    string(LENGTH "${line_ends}" lines_before)
+    math(EXPR line "${line} + ${lines_before}")
+
+    string(FIND "${rest}" "\n```" end)
+    string(SUBSTRING "${rest}" 0 ${end} code)
+    if(BYKEY_CUDA OR language STREQUAL cpp)
+      bykey_add_doc_example(${page} ${number} ${line} ${language} "${code}\n")
+    endif()
+  endwhile()
+endfunction()
+
+file(GLOB pages CONFIGURE_DEPENDS README.md docs/*.md)
+foreach(page IN LISTS pages)
+  bykey_add_doc_page(${page})
+endforeach()

@@ -1,0 +1,2 @@
+// The same function, where nvcc takes it to the GPU.
+#include "own_function.cpp"
