@@ -1,0 +1,12 @@
+bykey_require(CLI11 2 CONFIG DEBIAN libcli11-dev CONDA cli11)
+bykey_require(ZLIB DEBIAN zlib1g-dev CONDA zlib)
+
+add_library(fasta STATIC fasta.cpp)
+target_compile_features(fasta PUBLIC cxx_std_20)
+target_compile_definitions(fasta INTERFACE GENOME_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_include_directories(fasta INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(fasta PUBLIC ZLIB::ZLIB bykey_warnings)
+
+if(BYKEY_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()
