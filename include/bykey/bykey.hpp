@@ -4,6 +4,7 @@
 #include <bykey/core/operators.hpp>
 #include <bykey/cpu/parallel.hpp>
 #include <bykey/for_each_index.hpp>
+#include <bykey/runtime/binned_heap.hpp>
 #include <bykey/runtime/column.hpp>
 #include <bykey/runtime/dispatcher.hpp>
 #include <bykey/runtime/into.hpp>

@@ -1,6 +1,7 @@
 #include "runtime/platform.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -11,7 +12,31 @@
 namespace bykey::detail::cpu {
 namespace {
 
-constexpr std::size_t huge_page = 2 << 20;
+/// Mappings that start on a huge page, and ask the kernel for such pages.
+class huge_page_slabs final : public slab_source {
+ public:
+  std::size_t total_bytes(device) const override { return sysconf(_SC_PHYS_PAGES) * page_size(); }
+
+  void* take(device, std::size_t bytes) const override {
+    const std::size_t length = (bytes + page_size() - 1) / page_size() * page_size();
+    void* mapping = mmap(nullptr, length + huge_page, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) return nullptr;
+    const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(mapping) % huge_page;
+    std::byte* slab = static_cast<std::byte*>(mapping) + skipped;
+    if (skipped > 0) munmap(mapping, skipped);
+    munmap(slab + length, huge_page - skipped);
+    madvise(slab, length, MADV_HUGEPAGE);
+    return slab;
+  }
+
+  void give_back(device, void* slab, std::size_t bytes) const noexcept override {
+    munmap(slab, bytes);
+  }
+
+ private:
+  static std::size_t page_size() { return sysconf(_SC_PAGESIZE); }
+};
 
 class host_memory final : public memory_resource {
  public:
@@ -30,15 +55,9 @@ class host_memory final : public memory_resource {
 
 class host_platform final : public platform {
  public:
-  int device_count() const override { return 1; }
-  int current_device() const override { return 0; }
-  CUstream_st* create_stream(device) const override { return nullptr; }
-  void destroy_stream(device, CUstream_st*) const noexcept override {}
-  void wait(const stream&) const override {}
-  void order_after(const stream&, const stream&) const override {}
-
-  fault_record* allocate_fault_records(device, std::size_t count) const override {
-    return new fault_record[count]{};
+  const slab_source& slabs() const override {
+    static constexpr huge_page_slabs source;
+    return source;
   }
 
   memory_resource& system_memory() const override {

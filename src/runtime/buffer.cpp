@@ -7,13 +7,7 @@
 
 #include "runtime/platform.hpp"
 
-namespace bykey {
-
-memory_resource& default_memory(device where) {
-  return detail::platform_of(where.kind()).system_memory();
-}
-
-namespace detail {
+namespace bykey::detail {
 
 allocation::allocation(const stream& s, std::size_t bytes)
     : home_{s},
@@ -23,9 +17,12 @@ allocation::allocation(const stream& s, std::size_t bytes)
 
 allocation::~allocation() {
   try {
-    for (const stream& user : other_users_) home_.wait_for(user);
-    resource_->deallocate(home_, data_);
-  } catch (const error&) {  // NOLINT(bugprone-empty-catch)
+    if (other_users_.empty()) {
+      resource_->deallocate(home_, data_);
+    } else {
+      resource_->deallocate_shared(home_, other_users_, data_);
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // The device has failed or is shutting down. The block cannot be proved idle, so it stays
     // taken.
   }
@@ -78,5 +75,4 @@ void copy_out(const stream& s, void* to, const void* from, std::size_t bytes, de
   copy_to_host(s, to, from, bytes);
 }
 
-}  // namespace detail
-}  // namespace bykey
+}  // namespace bykey::detail

@@ -10,20 +10,22 @@
 namespace bykey {
 namespace {
 
-int gpu_count() {
-  return detail::has_cuda ? detail::platform_of(device_kind::cuda).device_count() : 0;
-}
+int gpu_count() { return detail::has_cuda ? detail::cuda_platform().device_count() : 0; }
 
 }  // namespace
 
-const detail::platform& detail::platform_of(device_kind kind) {
-  if (kind == device_kind::cpu) return cpu::get_platform();
+const detail::gpu_platform& detail::cuda_platform() {
   if constexpr (has_cuda) return gpu::get_platform();
   fail<device_error>("device::cuda", "bykey was built without the CUDA toolkit");
 }
 
+const detail::platform& detail::platform_of(device_kind kind) {
+  if (kind == device_kind::cpu) return cpu::get_platform();
+  return cuda_platform();
+}
+
 device device::cuda(int index) {
-  const int count = detail::platform_of(device_kind::cuda).device_count();
+  const int count = detail::cuda_platform().device_count();
   if (index < 0 || index >= count) {
     detail::fail<device_error>("device::cuda", "index is ", index, ", but this machine has ", count,
                                " CUDA GPUs with a working driver");

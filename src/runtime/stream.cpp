@@ -1,130 +1,145 @@
 #include <bykey/runtime/stream.hpp>
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include <bykey/runtime/error.hpp>
+#include <bykey/runtime/fault.hpp>
 
-#include "runtime/platform.hpp"
+#include "runtime/fault_pool.hpp"
+#include "runtime/timeline.hpp"
 
 namespace bykey {
 namespace detail {
-namespace {
-
-/// Pinned memory is slow to get and freeing it stalls the GPU, so records are recycled.
-class fault_pool {
- public:
-  fault_record* take(device where) {
-    const std::scoped_lock lock{mutex_};
-    if (spare_.empty()) {
-      constexpr std::size_t batch = 128;
-      spare_.reserve(spare_.capacity() + batch);
-      fault_record* records = platform_of(where.kind()).allocate_fault_records(where, batch);
-      for (std::size_t i = 0; i < batch; ++i) spare_.push_back(records + i);
-    }
-    fault_record* record = spare_.back();
-    spare_.pop_back();
-    *record = {};
-    return record;
-  }
-
-  void give_back(fault_record* record) {
-    const std::scoped_lock lock{mutex_};
-    spare_.push_back(record);
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<fault_record*> spare_;
-};
-
-// Never destroyed: a stream with static lifetime may outlive any other static.
-fault_pool& gpu_faults() {
-  static auto* pool = new fault_pool;
-  return *pool;
-}
-
-std::uint64_t next_stream_id() {
-  static std::atomic<std::uint64_t> count{0};
-  return ++count;
-}
-
-}  // namespace
 
 struct stream_state {
-  stream_state(device on, CUstream_st* handle, bool owned)
-      : where{on},
-        native{handle},
-        owns_native{owned},
-        faults{on.is_cpu() ? &host_faults : gpu_faults().take(on)} {}
+  explicit stream_state(device on) : where{on} {}
   stream_state(const stream_state&) = delete;
   stream_state& operator=(const stream_state&) = delete;
 
   ~stream_state() {
-    if (where.is_cpu()) return;
-    // Work that can still report a fault must not write to a record that another stream has.
-    if (!faults_possible) gpu_faults().give_back(faults);
-    if (owns_native) platform_of(where.kind()).destroy_stream(where, native);
+    if (faults != &host_faults) {
+      if (faults_possible) fault_writers.emplace_back(line);
+      give_back_fault_record(faults, std::move(fault_writers));
+    }
+    // Any other owner is a heap or the fault pool, which will ask about the work that is left.
+    if (line.use_count() > 1) line->close();
+    if (owns_native) cuda_platform().destroy_stream({where, native});
   }
 
+  void attach(CUstream_st* handle, bool owned) {
+    native = handle;
+    owns_native = owned;
+    line = std::make_shared<timeline>(native_stream{where, native});
+    fault_writers.reserve(1);
+    faults = take_fault_record(where);
+  }
+
+  std::optional<fault_record> take_fault() {
+    if (atomic_load(&faults->state) != fault_record::raised) return std::nullopt;
+    const std::scoped_lock lock{mutex};
+    if (atomic_load_acquire(&faults->state) != fault_record::raised) return std::nullopt;
+    const fault_record fault{{}, faults->call, faults->problem, faults->value, faults->limit};
+    atomic_store_release(&faults->state, fault_record::clear);
+    return fault;
+  }
+
+  /// A graph writes to the record for as long as it lives.
+  void add_fault_writer(std::shared_ptr<timeline> graph) {
+    const std::scoped_lock lock{mutex};
+    std::erase_if(fault_writers,
+                  [&](const milestone& each) { return each.passed() || each.line == graph; });
+    fault_writers.reserve(fault_writers.size() + 2);  // The destructor adds one.
+    fault_writers.emplace_back(std::move(graph));
+  }
+
+  static inline std::atomic<std::uint64_t> count{0};
+
   device where;
-  CUstream_st* native;
-  bool owns_native;
-  std::uint64_t id = next_stream_id();
+  CUstream_st* native = nullptr;
+  bool owns_native = false;
+  std::uint64_t id = ++count;
+  std::shared_ptr<timeline> line;
+
+  std::mutex mutex;
   fault_record host_faults{};
-  fault_record* faults;
+  fault_record* faults = &host_faults;
   std::atomic<bool> faults_possible{false};
+  std::vector<milestone> fault_writers;
 };
 
 namespace {
 
-/// Wrappers of one `cudaStream_t` share their state, and so their identity and their faults.
+std::shared_ptr<stream_state> create(device where) {
+  auto state = std::make_shared<stream_state>(where);
+  if (where.is_cuda()) state->attach(cuda_platform().create_stream(where), true);
+  return state;
+}
+
+/// Wrappers of one queue share their state, and so their identity and their faults.
 std::shared_ptr<stream_state> wrap(device where, CUstream_st* native) {
   if (!where.is_cuda()) fail("stream", "a cudaStream_t needs a CUDA device, not ", where);
+  // Null would mean another stream in a file compiled with --default-stream per-thread.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  if (native == nullptr) native = reinterpret_cast<CUstream_st*>(default_stream::legacy);
+  using queue = std::tuple<int, CUstream_st*, std::uint64_t>;
+  const queue key{where.index(), native,
+                  native == default_stream::per_thread ? this_thread_number() : 0};
   static std::mutex mutex;
-  static auto* known = new std::map<std::pair<int, CUstream_st*>, std::weak_ptr<stream_state>>;
+  static auto& known = *new std::map<queue, std::weak_ptr<stream_state>>;
   const std::scoped_lock lock{mutex};
-  if (auto state = (*known)[{where.index(), native}].lock()) return state;
-  std::erase_if(*known, [](const auto& entry) { return entry.second.expired(); });
-  auto state = std::make_shared<stream_state>(where, native, false);
-  (*known)[{where.index(), native}] = state;
+  if (auto state = known[key].lock()) return state;
+  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+  auto state = std::make_shared<stream_state>(where);
+  state->attach(native, false);
+  known[key] = state;
   return state;
 }
 
 }  // namespace
+
+const std::shared_ptr<timeline>& timeline_of(const stream& s) { return s.state_->line; }
+
 }  // namespace detail
 
 stream::stream(std::shared_ptr<detail::stream_state> state)
     : state_{std::move(state)}, device_{state_->where}, native_{state_->native}, id_{state_->id} {}
 
-stream::stream(bykey::device where)
-    : stream{std::make_shared<detail::stream_state>(
-          where, detail::platform_of(where.kind()).create_stream(where), true)} {}
+stream::stream(bykey::device where) : stream{detail::create(where)} {}
 
 stream::stream(CUstream_st* native)
-    : stream{device::cuda(detail::platform_of(device_kind::cuda).current_device()), native} {}
+    : stream{device::cuda(detail::cuda_platform().current_device()), native} {}
 
 stream::stream(bykey::device where, CUstream_st* native) : stream{detail::wrap(where, native)} {}
 
 void stream::wait() const {
-  detail::platform_of(device_.kind()).wait(*this);
-  if (detail::atomic_load(&state_->faults->raised) == 0) return;
-  const detail::fault_record fault = std::exchange(*state_->faults, {});
-  detail::fail(fault.call, fault.problem, " (", fault.value, ", but the limit is ", fault.limit,
-               ")");
+  if (device_.is_cuda()) {
+    detail::check_thread("stream::wait", *this);
+    if (detail::is_capturing(*this)) {
+      detail::fail("stream::wait", "the stream is capturing a graph, so its work has not begun");
+    }
+    state_->line->wait();
+    memory().after_wait();
+  }
+  if (const auto fault = state_->take_fault()) {
+    detail::fail(fault->call, fault->problem, " (", fault->value, ", but the limit is ",
+                 fault->limit, ")");
+  }
 }
 
 void stream::wait_for(const stream& other) const {
   if (other == *this || other.device_.is_cpu()) return;
-  const detail::platform& platform = detail::platform_of(other.device_.kind());
-  if (device_.is_cpu()) {
-    platform.wait(other);
-  } else {
-    platform.order_after(*this, other);
-  }
+  detail::check_thread("stream::wait_for", *this);
+  detail::check_thread("stream::wait_for", other);
+  if (device_.is_cpu()) return other.state_->line->wait();
+  detail::cuda_platform().order_after({device_, native_},
+                                      detail::native_stream{other.device_, other.native_});
 }
 
 stream stream::with_memory(memory_resource& resource) const {
@@ -138,7 +153,12 @@ memory_resource& stream::memory() const {
 }
 
 detail::fault_record& stream::faults() const {
-  state_->faults_possible.store(true, std::memory_order_relaxed);
+  if (device_.is_cpu()) return *state_->faults;
+  if (auto graph = state_->line->capture()) {
+    state_->add_fault_writer(std::move(graph));
+  } else {
+    state_->faults_possible.store(true, std::memory_order_relaxed);
+  }
   return *state_->faults;
 }
 

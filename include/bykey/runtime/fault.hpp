@@ -10,7 +10,10 @@ namespace bykey::detail {
 
 /// One for each stream, in host memory that its device can write.
 struct fault_record {
-  std::uint32_t raised;
+  /// A reporter claims the record, fills it in and then raises it; `stream::wait` clears it.
+  enum : std::uint32_t { clear, claimed, raised };
+
+  std::uint32_t state;
   const char* call;
   const char* problem;
   std::int64_t value;
@@ -27,15 +30,29 @@ class fault_reporter {
 
   /// The first report stays.
   BYKEY_HOST_DEVICE void operator()(std::int64_t value, std::int64_t limit) const {
-    if (atomic_load(&record_->raised) != 0) return;
-    if (atomic_compare_exchange(&record_->raised, 0, 1) != 0) return;
+    if (!claim()) return;
     record_->call = call_;
     record_->problem = problem_;
     record_->value = value;
     record_->limit = limit;
+#ifdef __CUDA_ARCH__
+    __threadfence_system();  // Another thread's wait may read the record while this kernel runs.
+#endif
+    atomic_store_release(&record_->state, fault_record::raised);
   }
 
  private:
+  BYKEY_HOST_DEVICE bool claim() const {
+    std::uint32_t state = atomic_load(&record_->state);
+    if (state != fault_record::clear) return false;
+#ifdef __CUDA_ARCH__
+    return atomic_compare_exchange(&record_->state, state, fault_record::claimed) == state;
+#else
+    return __atomic_compare_exchange_n(&record_->state, &state, fault_record::claimed, false,
+                                       __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+#endif
+  }
+
   fault_record* record_ = nullptr;
   const char* call_ = nullptr;
   const char* problem_ = nullptr;

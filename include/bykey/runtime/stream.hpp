@@ -10,10 +10,14 @@ struct CUstream_st;
 namespace bykey {
 
 class memory_resource;
+class stream;
 
 namespace detail {
 struct fault_record;
 struct stream_state;
+class timeline;
+/// Null for a CPU stream, which is never behind.
+const std::shared_ptr<timeline>& timeline_of(const stream& s);
 }  // namespace detail
 
 /// An ordered queue of work on one device. Copies name the same queue. On the CPU a call has
@@ -23,7 +27,8 @@ class stream {
   /// Makes a new stream.
   explicit stream(bykey::device where);
   /// Wraps a `cudaStream_t` of the current GPU, or of `where`. The caller keeps it alive for as
-  /// long as this stream, or a vector or container that it has touched, exists.
+  /// long as this stream, or a vector or container that it has touched, exists. Null is
+  /// `cudaStreamLegacy`. A wrapped `cudaStreamPerThread` takes work from this thread alone.
   explicit stream(CUstream_st* native);
   stream(bykey::device where, CUstream_st* native);
 
@@ -34,6 +39,7 @@ class stream {
   std::uint64_t id() const { return id_; }
 
   /// Blocks until the stream is idle, then throws any error that its work found on the device.
+  /// Of threads that wait at once, one gets the error. Throws during the stream's capture.
   void wait() const;
   /// Orders later work on this stream after the work that `other` holds now. Blocks only if this
   /// is a CPU stream.
@@ -51,6 +57,8 @@ class stream {
   friend bool operator==(const stream& a, const stream& b) { return a.id_ == b.id_; }
 
  private:
+  friend const std::shared_ptr<detail::timeline>& detail::timeline_of(const stream& s);
+
   explicit stream(std::shared_ptr<detail::stream_state> state);
 
   std::shared_ptr<detail::stream_state> state_;
