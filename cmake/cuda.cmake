@@ -1,6 +1,6 @@
 # Turns the CUDA back end on where there is a toolkit.
 include(CheckLanguage)
-if(NOT DEFINED BYKEY_CUDA)
+if(BYKEY_CUDA OR NOT DEFINED BYKEY_CUDA)
   check_language(CUDA)
 endif()
 if(CMAKE_CUDA_COMPILER)
@@ -10,10 +10,23 @@ else()
 endif()
 option(BYKEY_CUDA "Build the CUDA back end" ${found_cuda})
 
-if(BYKEY_CUDA)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # Machine code for Ampere, Ada and Hopper; later cards compile the PTX when they load it.
-    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
-  endif()
-  enable_language(CUDA)
+if(NOT BYKEY_CUDA)
+  message(STATUS "bykey: building for the CPU alone")
+  return()
 endif()
+if(NOT found_cuda)
+  unset(CMAKE_CUDA_COMPILER CACHE)  # so that the next run looks again
+  message(FATAL_ERROR " BYKEY_CUDA needs a working nvcc: install the CUDA toolkit, or set CUDACXX")
+endif()
+
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES $ENV{CUDAARCHS})
+endif()
+# A parent project may name cards before sm_80, as nvcc's own default does.
+list(FILTER CMAKE_CUDA_ARCHITECTURES EXCLUDE REGEX "^[1-7][0-9](-|$)")
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  # Machine code for Ampere, Ada and Hopper; later cards compile the PTX when they load it.
+  set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+endif()
+enable_language(CUDA)
+message(STATUS "bykey: building for the CPU and CUDA (${CMAKE_CUDA_ARCHITECTURES})")
