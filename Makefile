@@ -46,7 +46,7 @@ cuda_for_one_gpu = $(cuda_if_nvcc) $(if $(NVCC),-DCMAKE_CUDA_ARCHITECTURES=$(or 
 cuda_if_gpu = $(if $(GPU),$(cuda_for_one_gpu),$(cuda_off))
 # Installs carry the Highway and oneTBB of .deps/, so that they outlive this checkout.
 bundle := -DBYKEY_BUNDLE_DEPENDENCIES=ON
-suite := -DBYKEY_BUILD_TESTS=ON -DBYKEY_BUILD_EXAMPLES=ON $(bundle)
+suite := -DBYKEY_BUILD_TESTS=ON -DBYKEY_LARGE_TESTS=ON -DBYKEY_BUILD_EXAMPLES=ON $(bundle)
 sanitizers := -O1 -g1 -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all
 ctest = .deps/build/bin/ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 

@@ -11,7 +11,7 @@ endif()
 add_library(bench_support INTERFACE)
 target_include_directories(bench_support SYSTEM INTERFACE ${BYKEY_BOOST_INCLUDE_DIR})
 target_link_libraries(bench_support INTERFACE
-  bykey::bykey $<TARGET_NAME_IF_EXISTS:bykey::testing> bykey_warnings
+  bykey::bykey bykey::generators bykey_warnings
   benchmark::benchmark absl::flat_hash_map absl::flat_hash_set TBB::tbb)
 # The peers live in headers, and bykey picks its vector instructions at run time. Without these
 # flags the peers alone would be held to the oldest CPU.
