@@ -17,9 +17,11 @@ function(bykey_tidy_source target source)
   foreach(folder IN LISTS CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES)
     list(APPEND flags -isystem${folder} -isystem${folder}/cccl)
   endforeach()
-  if(source MATCHES "\\.cu$")
+  if(BYKEY_CUDA AND source MATCHES "\\.cu$")
     list(APPEND flags -x cuda --cuda-host-only --cuda-gpu-arch=sm_90 -Wno-unknown-cuda-version
       --cuda-path=${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT})
+  else()
+    list(APPEND flags -x c++)
   endif()
 
   add_custom_command(OUTPUT ${stamp}
