@@ -10,4 +10,5 @@
 #include <bykey/runtime/into.hpp>
 #include <bykey/runtime/memory_resource.hpp>
 #include <bykey/runtime/pending.hpp>
+#include <bykey/runtime/trace.hpp>
 #include <bykey/runtime/vector.hpp>

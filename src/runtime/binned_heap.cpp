@@ -169,11 +169,7 @@ void binned_heap::deallocate(const stream& s, void* pointer) {
 void binned_heap::deallocate_shared(const stream& s, std::span<const stream> others,
                                     void* pointer) {
   // One stream waiting for another would draw it into the other's capture.
-  const auto can_wait = [](const stream& user) {
-    const auto& line = detail::timeline_of(user);
-    return !line || (line->is_reachable() && !detail::is_capturing(user));
-  };
-  if (can_wait(s) && std::ranges::all_of(others, can_wait)) {
+  if (detail::takes_work_now(s) && std::ranges::all_of(others, detail::takes_work_now)) {
     return memory_resource::deallocate_shared(s, others, pointer);
   }
   const std::scoped_lock lock{state_->mutex};

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include <bykey/runtime/dispatcher.hpp>
 #include <bykey/runtime/error.hpp>
 #include <bykey/runtime/vector.hpp>
 
-#include "runtime/platform.hpp"
+#include "runtime/memory_meter.hpp"
+#include "runtime/timeline.hpp"
 
 namespace bykey::detail {
 
@@ -13,10 +15,27 @@ allocation::allocation(const stream& s, std::size_t bytes)
     : home_{s},
       resource_{&s.memory()},
       bytes_{bytes},
-      data_{static_cast<std::byte*>(resource_->allocate(s, bytes))} {}
-
-allocation::~allocation() {
+      data_{static_cast<std::byte*>(resource_->allocate(s, bytes))} {
   try {
+    memory_meter::taken(data_, bytes);
+    // In a capture the fill would become part of the graph.
+    if (active_layers().has(dispatch_key::check) && !is_capturing(s)) {
+      fill_bytes(s, data_, fresh_poison, bytes);
+      poisoned_ = true;
+    }
+  } catch (...) {
+    give_back();
+    throw;
+  }
+}
+
+void allocation::give_back() noexcept {
+  memory_meter::given_back(data_);
+  try {
+    if (poisoned_ && takes_work_now(home_) && std::ranges::all_of(other_users_, takes_work_now)) {
+      for (const stream& user : other_users_) home_.wait_for(user);
+      fill_bytes(home_, data_, freed_poison, bytes_);
+    }
     if (other_users_.empty()) {
       resource_->deallocate(home_, data_);
     } else {

@@ -86,7 +86,6 @@ std::shared_ptr<stream_state> create(device where) {
 std::shared_ptr<stream_state> wrap(device where, CUstream_st* native) {
   if (!where.is_cuda()) fail("stream", "a cudaStream_t needs a CUDA device, not ", where);
   // Null would mean another stream in a file compiled with --default-stream per-thread.
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   if (native == nullptr) native = reinterpret_cast<CUstream_st*>(default_stream::legacy);
   using queue = std::tuple<int, CUstream_st*, std::uint64_t>;
   const queue key{where.index(), native,

@@ -3,8 +3,6 @@
 #include <chrono>
 #include <limits>
 
-#include <bykey/runtime/error.hpp>
-
 namespace bykey::detail {
 namespace {
 
@@ -18,12 +16,6 @@ std::uint64_t this_thread_number() {
   static std::atomic<std::uint64_t> count{0};
   thread_local const std::uint64_t number = ++count;
   return number;
-}
-
-void check_thread(const char* call, const stream& s) {
-  if (s.native() == default_stream::per_thread && !timeline_of(s)->is_reachable()) {
-    fail(call, "the stream is the cudaStreamPerThread of another thread");
-  }
 }
 
 timeline::timeline(native_stream queue)

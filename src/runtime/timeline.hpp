@@ -14,6 +14,8 @@
 #include <memory>
 #include <mutex>
 
+#include <bykey/runtime/error.hpp>
+
 #include "runtime/platform.hpp"
 
 namespace bykey::detail {
@@ -90,8 +92,17 @@ inline bool is_capturing(const stream& s) {
   return s.device().is_cuda() && cuda_platform().capture_id({s.device(), s.native()}) != 0;
 }
 
-/// Throws if `s` is the `cudaStreamPerThread` of another thread.
-void check_thread(const char* call, const stream& s);
+/// Whether `s` is the `cudaStreamPerThread` of another thread.
+inline bool is_foreign(const stream& s) {
+  return s.native() == default_stream::per_thread && !timeline_of(s)->is_reachable();
+}
+
+inline void check_thread(const char* call, const stream& s) {
+  if (is_foreign(s)) fail(call, "the stream is the cudaStreamPerThread of another thread");
+}
+
+/// Whether this thread can queue work on `s` that runs now, and not in a graph.
+inline bool takes_work_now(const stream& s) { return !is_foreign(s) && !is_capturing(s); }
 
 /// Numbers threads from 1, and never uses a number twice.
 std::uint64_t this_thread_number();

@@ -16,7 +16,7 @@ class allocation {
   allocation(const stream& s, std::size_t bytes);
   allocation(const allocation&) = delete;
   allocation& operator=(const allocation&) = delete;
-  ~allocation();
+  ~allocation() { give_back(); }
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return bytes_; }
@@ -28,11 +28,13 @@ class allocation {
 
  private:
   void add_user(const stream& s) const;
+  void give_back() noexcept;
 
   stream home_;
   memory_resource* resource_;
   std::size_t bytes_;
   std::byte* data_;
+  bool poisoned_ = false;
   mutable std::mutex mutex_;
   mutable std::vector<stream> other_users_;
 };
