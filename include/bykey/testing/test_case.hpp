@@ -74,9 +74,11 @@ inline constexpr bool is_type_list = false;
 template <class... Types>
 inline constexpr bool is_type_list<type_list<Types...>> = true;
 
+// Static, because GCC 12 overlooks that `Test` is local to its file. The linker would then give the
+// n-th test of one file the body of the n-th test of another.
 template <template <class> class Test, class... Cases>
-bool register_tests(type_list<Cases...>, std::string_view name, std::string_view tags,
-                    Catch::SourceLineInfo where) noexcept {
+static bool register_tests(type_list<Cases...>, std::string_view name, std::string_view tags,
+                           Catch::SourceLineInfo where) noexcept {
   static_assert(sizeof...(Cases) > 0, "an empty list would leave this test out");
   (register_test(run_test<Test<Cases>>, name,
                  type_name<std::conditional_t<is_type_list<Cases>, Cases, type_list<Cases>>>(),
