@@ -6,7 +6,8 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 
 option(BYKEY_BUILD_TESTS "Build the test suite" OFF)
-option(BYKEY_BUILD_TESTING_KIT "Build and install bykey::testing and bykey::generators" OFF)
+option(BYKEY_BUILD_TESTING_KIT "Build and install bykey::testing and bykey::generators"
+  ${PROJECT_IS_TOP_LEVEL})
 option(BYKEY_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(BYKEY_BUILD_EXAMPLES "Build the examples" OFF)
 option(BYKEY_BUNDLE_DEPENDENCIES "Install copies of Highway and oneTBB with the library" OFF)

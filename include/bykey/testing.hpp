@@ -6,7 +6,9 @@
 #include <catch2/matchers/catch_matchers_exception.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
+#include <bykey/testing/custom_type.hpp>
 #include <bykey/testing/generators.hpp>
+#include <bykey/testing/kernel_checks.hpp>
 #include <bykey/testing/limited_memory.hpp>
 #include <bykey/testing/matchers.hpp>
 #include <bykey/testing/printing.hpp>

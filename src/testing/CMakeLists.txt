@@ -2,9 +2,11 @@
 # project without the CUDA toolkit can link to the kit.
 add_library(bykey_generators SHARED edge_values.cpp fill.cu generators.cpp)
 add_library(bykey::generators ALIAS bykey_generators)
-set_target_properties(bykey_generators PROPERTIES EXPORT_NAME generators)
-target_link_libraries(bykey_generators PUBLIC bykey::bykey PRIVATE $<BUILD_INTERFACE:bykey_warnings>)
+set_target_properties(bykey_generators PROPERTIES EXPORT_NAME generators INSTALL_RPATH $ORIGIN)
+target_link_libraries(bykey_generators
+  PUBLIC bykey::bykey PRIVATE $<BUILD_INTERFACE:bykey_warnings>)
 target_include_directories(bykey_generators PRIVATE ..)
+target_compile_options(bykey_generators PRIVATE $<$<CONFIG:>:-O3>)
 if(BYKEY_CUDA)
   target_sources(bykey_generators PRIVATE gpu.cu)
 else()
@@ -13,18 +15,15 @@ else()
 endif()
 
 if(NOT TARGET Catch2::Catch2)
-  find_package(Catch2 3.5 QUIET GLOBAL)
+  find_package(Catch2 3.5 CONFIG QUIET GLOBAL)
 endif()
 if(TARGET Catch2::Catch2)
-  # Static, because a program must hold one copy of Catch2, which is itself often static.
-  add_library(bykey_testing STATIC
-    compare_in_order.cpp compare_unordered.cpp field_rules.cpp host_rows.cpp limited_memory.cpp
-    matchers.cpp mismatches.cpp printing.cpp seeds.cpp session.cpp streams.cpp test_case.cpp)
-  add_library(bykey::testing ALIAS bykey_testing)
-  set_target_properties(bykey_testing PROPERTIES EXPORT_NAME testing POSITION_INDEPENDENT_CODE ON)
-  target_link_libraries(bykey_testing PUBLIC bykey::generators Catch2::Catch2)
-  target_compile_options(bykey_testing PRIVATE -Wall -Wextra)
-  target_include_directories(bykey_testing PRIVATE ..)
-  # Its files are small and include the same heavy headers.
-  set_target_properties(bykey_testing PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  include(library.cmake)
+  target_link_libraries(bykey_testing PRIVATE bykey_warnings)
 endif()
+
+install(TARGETS bykey_generators EXPORT bykey-generators)
+install(EXPORT bykey-generators NAMESPACE bykey:: DESTINATION ${BYKEY_PACKAGE_DIR})
+install(FILES bykey-testing.cmake DESTINATION ${BYKEY_PACKAGE_DIR})
+install(DIRECTORY ./ DESTINATION ${BYKEY_PACKAGE_DIR}/testing
+  FILES_MATCHING PATTERN *.cpp PATTERN *.hpp PATTERN library.cmake)

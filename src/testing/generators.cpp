@@ -59,9 +59,10 @@ lanes::lanes(row_type type)
   if (infinity != 0) last_digit = 2 * infinity;
   if (element == element_type::boolean) last_digit = 1;
   last_rank = last_digit;
-  for (; digits < count && last_rank < all_ones; ++digits) {
-    const uint128 more = (uint128{last_rank} + 1) * (uint128{last_digit} + 1) - 1;
-    last_rank = static_cast<std::uint64_t>(std::min<uint128>(more, all_ones));
+  for (; digits < count; ++digits) {
+    const uint128 more = (uint128{last_rank} + 1) * last_digit + last_rank;
+    if (more > all_ones) break;
+    last_rank = static_cast<std::uint64_t>(more);
   }
 }
 

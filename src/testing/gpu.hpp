@@ -9,7 +9,7 @@
 namespace bykey::testing::detail::gpu {
 
 /// The states of a gate, a word of host memory that a kernel watches.
-enum gate_state : std::uint32_t { closed, open, expired };  // NOLINT(performance-enum-size)
+enum gate_state : std::uint32_t { closed, open, expired };
 
 /// Queues a kernel that ends once the gate is open, or marks it expired after `patience`.
 std::uint32_t* close_gate(const stream& s, std::chrono::nanoseconds patience);

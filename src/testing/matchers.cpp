@@ -30,6 +30,10 @@ bool matcher::match(const rows& actual) const {
   report_ = in_order ? compare_in_order(both) : compare_unordered(both);
   const bool matched = report_.empty();
   if (matched) report_ = "all " + std::to_string(both.actual.size()) + " elements match";
+  // Older versions of Catch2 keep the first report, and would show it again.
+  [](const auto& self) {
+    if constexpr (requires { self.m_cachedToString; }) self.m_cachedToString.clear();
+  }(*this);
   return matched;
 }
 

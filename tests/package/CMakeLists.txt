@@ -39,3 +39,13 @@ target_link_libraries(package_consumer PRIVATE bykey::bykey)
 if(BYKEY_CUDA)
   target_sources(package_consumer PRIVATE consumer/own_function.cu)
 endif()
+
+# The kit is compiled in the user's project, against their Catch2.
+set(consumer ${CMAKE_CURRENT_SOURCE_DIR}/kit_consumer)
+# A Catch2 from conda-forge needs the libstdc++ that lies beside it.
+get_target_property(catch2_library Catch2::Catch2 LOCATION)
+cmake_path(GET catch2_library PARENT_PATH catch2_folder)
+add_consumer_test(testing_kit -DCatch2_DIR=${Catch2_DIR}
+  "-DCMAKE_EXE_LINKER_FLAGS=-L${catch2_folder} -Wl,-rpath,${catch2_folder}")
+add_library(package_kit_consumer OBJECT EXCLUDE_FROM_ALL kit_consumer/main.cpp)
+target_link_libraries(package_kit_consumer PRIVATE bykey::testing)

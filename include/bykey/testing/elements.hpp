@@ -8,8 +8,8 @@
 #include <bykey/runtime/row_type.hpp>
 
 // CUDA's own 16-bit numbers, known here without its headers.
-struct __half;         // NOLINT(bugprone-reserved-identifier)
-struct __nv_bfloat16;  // NOLINT(bugprone-reserved-identifier)
+struct __half;
+struct __nv_bfloat16;
 
 namespace bykey::testing::detail {
 

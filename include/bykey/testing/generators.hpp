@@ -3,7 +3,8 @@
 //
 // An element is a number, a `std::array` of numbers, a short vector such as `float2`, or any other
 // trivially copyable type, which is filled as bytes. No generator but `edge_values` makes a NaN.
-// None waits for the stream. Arguments that cannot be met throw `invalid_argument`.
+// `sampled`, `zipf`, `runs` and `edge_values` copy a table from the host, and so may wait for the
+// stream. Arguments that cannot be met throw `invalid_argument`.
 #pragma once
 
 #include <cstddef>

@@ -1,0 +1,10 @@
+# The component `testing` of the installed package.
+if(TARGET bykey::testing)
+  return()
+endif()
+if(NOT TARGET Catch2::Catch2)
+  include(CMakeFindDependencyMacro)
+  find_dependency(Catch2 3.5)
+endif()
+include("${CMAKE_CURRENT_LIST_DIR}/bykey-generators.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/testing/library.cmake")
