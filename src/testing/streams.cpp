@@ -27,6 +27,20 @@ std::vector<device> chosen_devices() {
   return devices;
 }
 
+bool open_in_time(std::uint32_t& gate) {
+  return std::atomic_ref{gate}.exchange(gpu::open) != gpu::expired;
+}
+
+/// Whether one kernel can finish while another waits at a gate.
+bool kernels_overlap(device where) {
+  const stream held{where};
+  const stream other{where};
+  std::uint32_t* gate = gpu::close_gate(held, std::chrono::seconds{1});
+  gpu::close_gate(other, {});
+  other.wait();
+  return open_in_time(*gate);
+}
+
 }  // namespace
 
 Catch::Generators::GeneratorWrapper<device> all_devices() {
@@ -47,13 +61,15 @@ stream open_stream(device where) {
 
 }  // namespace detail
 
-stall::stall(const stream& s, std::chrono::milliseconds patience)
-    : gate_{s.device().is_cuda() ? detail::gpu::close_gate(s, patience) : nullptr} {}
+stall::stall(const stream& s, std::chrono::milliseconds patience) {
+  if (s.device().is_cpu()) return;
+  static const bool possible = detail::kernels_overlap(s.device());
+  if (!possible) SKIP("stall: kernels run one at a time here, as under a sanitizer or a profiler");
+  gate_ = detail::gpu::close_gate(s, patience);
+}
 
 void stall::release() {
-  if (gate_ == nullptr) return;
-  const std::atomic_ref gate{*std::exchange(gate_, nullptr)};
-  if (gate.exchange(detail::gpu::open) == detail::gpu::expired) {
+  if (gate_ != nullptr && !detail::open_in_time(*std::exchange(gate_, nullptr))) {
     FAIL_CHECK("stall: not released in time. Did a call wait for the stalled stream?");
   }
 }

@@ -21,7 +21,7 @@
 namespace bykey::testing {
 
 /// Holds back the work queued on a CUDA stream from now on, until it is released or destroyed.
-/// On a CPU stream it does nothing.
+/// On a CPU stream it does nothing. Where a tool runs kernels one at a time, it skips the test.
 class stall {
  public:
   /// After `patience` the stream goes on by itself and the test fails, so a call that waits when
