@@ -23,6 +23,7 @@ std::vector<std::string> bytes_of(const bk::stream& s, const bk::column& values)
   const bk::span all{static_cast<const char*>(values.data), values.bytes(), values.device};
   const std::vector<char> host = to_host(s, all);
   std::vector<std::string> rows;
+  rows.reserve(values.size);
   for (std::size_t i = 0; i < values.size; ++i) {
     rows.emplace_back(&host[i * values.type.bytes()], values.type.bytes());
   }

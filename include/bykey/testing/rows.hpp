@@ -6,10 +6,12 @@
 // of values, and padding is never read.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <functional>
 #include <initializer_list>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <ranges>
@@ -140,7 +142,7 @@ class rows {
     } else if constexpr (std::ranges::input_range<Source>) {
       using value = std::ranges::range_value_t<Source>;
       std::vector<std::conditional_t<std::is_same_v<value, bool>, flag, value>> copy;
-      for (auto&& element : source) copy.push_back(element);
+      std::ranges::copy(source, std::back_inserter(copy));
       add(std::move(copy));
     } else if constexpr (tuple_like<T>) {
       detail::for_each_member(source, [&](const auto& member) { add(member); });
