@@ -33,6 +33,15 @@ device_defaults& defaults_of(device where) {
   return all_defaults[where.is_cpu() ? 0 : 1 + where.index()];
 }
 
+bool uses_heap() {
+#ifdef __SANITIZE_ADDRESS__
+  // The sanitizer would see only the bounds of slabs.
+  return detail::environment("BYKEY_HEAP") == "1";
+#else
+  return detail::environment("BYKEY_HEAP") != "0";
+#endif
+}
+
 // A forked child goes on with the CPU's heap, so no other thread may be inside it at the fork.
 void lock_for_fork() {
   creation_mutex.lock();
@@ -72,8 +81,7 @@ memory_resource& system_memory(device where) {
 memory_resource& default_memory(device where) {
   std::atomic<memory_resource*>& resource = defaults_of(where).resource;
   if (memory_resource* chosen = resource) return *chosen;
-  memory_resource& initial =
-      detail::environment("BYKEY_HEAP") == "0" ? system_memory(where) : default_heap(where);
+  memory_resource& initial = uses_heap() ? default_heap(where) : system_memory(where);
   memory_resource* chosen = nullptr;
   return resource.compare_exchange_strong(chosen, &initial) ? initial : *chosen;
 }
