@@ -19,25 +19,38 @@ include(cmake/cuda.cmake)
 add_library(bykey_warnings INTERFACE)
 target_compile_options(bykey_warnings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra>)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.cpp src/runtime/*.cpp src/core/*.cpp src/cpu/*.cpp)
-add_library(bykey SHARED ${sources})
-add_library(bykey::bykey ALIAS bykey)
-target_compile_features(bykey PUBLIC cxx_std_20)
-target_include_directories(bykey
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-  PRIVATE src)
-target_compile_definitions(bykey PRIVATE BYKEY_HAS_CUDA=$<BOOL:${BYKEY_CUDA}>)
-target_compile_options(bykey
-  PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>
-          $<$<CONFIG:>:-O3>  # in a parent project that sets no build type
-  PUBLIC $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20 --extended-lambda --expt-relaxed-constexpr>)
-target_link_libraries(bykey PRIVATE hwy::hwy TBB::tbb $<BUILD_INTERFACE:bykey_warnings>)
-
+set(patterns src/*.cpp src/runtime/*.cpp src/core/*.cpp src/cpu/*.cpp)
 if(BYKEY_CUDA)
-  file(GLOB cuda_sources CONFIGURE_DEPENDS src/cuda/*.cu)
-  target_sources(bykey PRIVATE ${cuda_sources})
+  list(APPEND patterns src/cuda/*.cu)
 endif()
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
+
+# The runtime and the hash tables are a target of their own, so that the demo builds nothing else.
+# If count_kmers fails to link, a file that the tables need is missing from this pattern.
+set(used_by_tables "/(runtime/|platform|parallel|table|hash|combiner|distinct_count)")
+set(table_sources ${sources})
+list(FILTER table_sources INCLUDE REGEX ${used_by_tables})
+list(FILTER sources EXCLUDE REGEX ${used_by_tables})
+add_library(bykey_tables OBJECT ${table_sources})
+set_target_properties(bykey_tables PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+add_library(bykey SHARED ${sources} $<TARGET_OBJECTS:bykey_tables>)
+add_library(bykey::bykey ALIAS bykey)
+
+set(nvcc_options -std=c++20 --extended-lambda --expt-relaxed-constexpr)
+foreach(target bykey bykey_tables)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE src)
+  target_compile_definitions(${target} PRIVATE BYKEY_HAS_CUDA=$<BOOL:${BYKEY_CUDA}>)
+  target_compile_options(${target}
+    PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>
+            $<$<CONFIG:>:-O3>  # in a parent project that sets no build type
+    PUBLIC "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_options}>")
+  target_link_libraries(${target} PRIVATE hwy::hwy TBB::tbb $<BUILD_INTERFACE:bykey_warnings>)
+endforeach()
 
 include(cmake/install.cmake)
 
