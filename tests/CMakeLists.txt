@@ -41,3 +41,6 @@ foreach(folder IN LISTS folders)
       DISCOVERY_MODE PRE_TEST PROPERTIES LABELS large RUN_SERIAL ON)
   endif()
 endforeach()
+
+set_property(SOURCE tables/custom_host_test.cpp
+  PROPERTY COMPILE_DEFINITIONS BYKEY_HAS_CUDA=$<BOOL:${BYKEY_CUDA}>)

@@ -4,6 +4,8 @@
 #include <bykey/core/operators.hpp>
 #include <bykey/cpu/parallel.hpp>
 #include <bykey/for_each_index.hpp>
+#include <bykey/hash_map.hpp>
+#include <bykey/hash_set.hpp>
 #include <bykey/runtime/binned_heap.hpp>
 #include <bykey/runtime/column.hpp>
 #include <bykey/runtime/dispatcher.hpp>

@@ -1,6 +1,7 @@
 // Rows whose width is known at run time, read and written as 64-bit words.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -91,7 +92,11 @@ struct basic_cell {
   BYKEY_INLINE void set_word(std::uint32_t index, std::uint64_t word) const {
     store_word(data + 8 * index, word, bytes_in(index), alignment);
   }
-  BYKEY_INLINE operator basic_cell<const std::byte>() const { return {data, bytes, alignment}; }
+  template <std::same_as<const Byte> Const>
+    requires(!std::is_const_v<Byte>)
+  BYKEY_INLINE operator basic_cell<Const>() const {
+    return {data, bytes, alignment};
+  }
 
   /// Copies a cell of the same size.
   BYKEY_INLINE void assign(basic_cell<const std::byte> from) const {

@@ -12,23 +12,15 @@ namespace bykey::detail {
 /// `from` is aligned for `T`.
 template <class T>
 BYKEY_INLINE T load_as(const void* from) {
-#ifdef __CUDA_ARCH__
-  return *static_cast<const T*>(from);
-#else
   T value;
-  std::memcpy(&value, from, sizeof value);
+  memcpy(&value, __builtin_assume_aligned(from, alignof(T)), sizeof value);
   return value;
-#endif
 }
 
 /// `to` is aligned for `T`.
 template <class T>
 BYKEY_INLINE void store_as(void* to, T value) {
-#ifdef __CUDA_ARCH__
-  *static_cast<T*>(to) = value;
-#else
-  std::memcpy(to, &value, sizeof value);
-#endif
+  memcpy(__builtin_assume_aligned(to, alignof(T)), &value, sizeof value);
 }
 
 struct alignas(16) sixteen_bytes {
@@ -65,11 +57,12 @@ BYKEY_INLINE void load_words(Word (&to)[Count], const Word* from) {
             : "l"(from + i));
       }
     }
-    return;
-  }
+  } else
 #endif
-  BYKEY_UNROLL
-  for (unsigned i = 0; i < Count; ++i) to[i] = Racing ? atomic_load(from + i) : from[i];
+  {
+    BYKEY_UNROLL
+    for (unsigned i = 0; i < Count; ++i) to[i] = Racing ? atomic_load(from + i) : from[i];
+  }
 }
 
 /// The index of the lowest set bit; `bits` is not 0.

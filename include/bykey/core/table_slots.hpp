@@ -1,0 +1,52 @@
+// Reading a table slot by slot. This needs no hash, so one copy serves every layout.
+#pragma once
+
+#include <cstdint>
+
+#include <bykey/core/table_layout.hpp>
+
+namespace bykey::detail {
+
+class slot_reader {
+ public:
+  explicit slot_reader(const table_ref& table) : table_{table} {}
+
+  /// With the side bucket.
+  BYKEY_INLINE std::size_t buckets() const { return std::size_t{table_.bucket_count} + 1; }
+
+  /// One bit for each slot of `bucket` that holds a key.
+  BYKEY_INLINE std::uint32_t occupied(std::size_t bucket) const {
+    std::uint32_t bits = 0;
+    for (unsigned slot = 0; slot < table_.shape.slots; ++slot) {
+      const std::byte* word = word_at(bucket, slot);
+      const bool used = table_.shape.word_bytes == 4 ? ~load_as<std::uint32_t>(word) != 0
+                                                     : ~load_as<std::uint64_t>(word) != 0;
+      bits |= (used ? 1U : 0U) << slot;
+    }
+    return bits;
+  }
+
+  BYKEY_INLINE void read_key(std::size_t bucket, unsigned slot, mutable_cell to) const {
+    if (table_.shape.has_rows) return to.assign(table_.row_key(bucket * table_.shape.slots + slot));
+    to.set_word(0, bucket == table_.bucket_count ? ~std::uint64_t{0} : read_word(bucket, slot));
+  }
+
+  BYKEY_INLINE void read_value(std::size_t bucket, unsigned slot, mutable_cell to) const {
+    if (!table_.shape.has_rows) return to.set_word(0, read_word(bucket, table_.shape.slots + slot));
+    to.assign(table_.row_value(bucket * table_.shape.slots + slot));
+  }
+
+ private:
+  BYKEY_INLINE const std::byte* word_at(std::size_t bucket, unsigned index) const {
+    return table_.buckets + bucket * table_.shape.bytes() + index * table_.shape.word_bytes;
+  }
+  BYKEY_INLINE std::uint64_t read_word(std::size_t bucket, unsigned index) const {
+    const std::byte* word = word_at(bucket, index);
+    return table_.shape.word_bytes == 4 ? load_as<std::uint32_t>(word)
+                                        : load_as<std::uint64_t>(word);
+  }
+
+  table_ref table_;
+};
+
+}  // namespace bykey::detail

@@ -1,0 +1,106 @@
+// Combining values into the slots of a table, with any associative and commutative operator.
+#pragma once
+
+#include <bykey/core/combiner.hpp>
+#include <bykey/cuda/launch.cuh>
+
+namespace bykey::detail::gpu {
+
+template <class T>
+inline constexpr bool fits_one_atomic = sizeof(T) <= 8 && (sizeof(T) & (sizeof(T) - 1)) == 0;
+
+template <class T>
+__device__ T shuffle(T value, unsigned from_lane) {
+  std::uint32_t words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof value);
+  for (std::uint32_t& word : words)
+    word = __shfl_sync(all_lanes, word, static_cast<int>(from_lane));
+  memcpy(static_cast<void*>(&value), words, sizeof value);
+  return value;
+}
+
+/// Reduces `value` over each group of `peers` into the group's lowest lane, as a tree.
+template <class T, class Operator>
+__device__ T reduce_peers(T value, unsigned peers, const Operator& function) {
+  const unsigned lane = threadIdx.x % warp_size;
+  unsigned rank = __popc(peers & ((1U << lane) - 1));
+  unsigned above = peers & (~1U << lane);
+  for (; __any_sync(all_lanes, above != 0); rank >>= 1) {
+    const T other = shuffle(value, above != 0 ? lowest_bit(above) : lane);
+    if (above != 0) value = static_cast<T>(function(value, other));
+    above &= __ballot_sync(all_lanes, rank % 2 == 0);
+  }
+  return value;
+}
+
+template <class T, class Operator>
+__device__ void combine_atomically(T* stored, T value, const Operator& function,
+                                   std::uint32_t* locks) {
+  constexpr bool is_sum = std::is_same_v<Operator, plus>;
+  const auto address = reinterpret_cast<std::uintptr_t>(stored);
+  if constexpr (is_sum && std::is_floating_point_v<T>) {
+    atomicAdd(stored, value);
+  } else if constexpr (is_sum && std::is_integral_v<T> && (sizeof(T) == 4 || sizeof(T) == 8)) {
+    atomicAdd(reinterpret_cast<cuda_word<T>*>(stored), static_cast<cuda_word<T>>(value));
+  } else if constexpr (fits_one_atomic<T>) {
+    using word = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
+    constexpr word ones = ~word{0} >> (8 * (sizeof(word) - sizeof(T)));
+    const unsigned offset = address % sizeof(word);
+    auto* around = reinterpret_cast<word*>(reinterpret_cast<std::byte*>(stored) - offset);
+    for (word seen = atomic_load(around);;) {
+      word bits = seen >> (8 * offset) & ones;
+      T result = value;
+      memcpy(static_cast<void*>(&result), &bits, sizeof result);
+      result = static_cast<T>(function(result, value));
+      memcpy(&bits, &result, sizeof result);
+      const word wanted = (seen & ~(ones << (8 * offset))) | bits << (8 * offset);
+      if (wanted == seen) return;
+      const word before = atomic_compare_exchange(around, seen, wanted);
+      if (before == seen) return;
+      seen = before;
+    }
+  } else {
+    std::uint32_t* lock = locks + scale(hash_word(address, 0), combine_batch::lock_count);
+    while (atomic_compare_exchange(lock, 0, 1) != 0) __nanosleep(100);
+    __threadfence();
+    *stored = static_cast<T>(function(*stored, value));
+    atomic_store_release(lock, 0);
+  }
+}
+
+template <class T, class Operator>
+__global__ void combine_kernel(combine_batch batch, std::uint32_t width, Operator function) {
+  if (batch.only_if != nullptr && *batch.only_if == 0) return;
+  const unsigned lane = threadIdx.x % warp_size;
+  for (std::size_t row = thread_in_grid(); row - lane < batch.count; row += threads_in_grid()) {
+    const std::uint64_t target = row < batch.count ? batch.targets[row] : 0;
+    if (__all_sync(all_lanes, target == 0)) continue;
+    // Rows of one key are combined within the warp first, which spares a hot key most atomics.
+    const unsigned equals = __match_any_sync(all_lanes, target);
+    const unsigned peers = target != 0 ? equals : 1U << lane;
+    const cell values = batch.values[min(row, batch.count - 1)];
+    for (std::uint32_t element = 0; element < width; ++element) {
+      const cell one{values.data + element * sizeof(T), sizeof(T),
+                     min(values.alignment, alignment_in(sizeof(T)))};
+      const T total = reduce_peers(object_from<T>(one), peers, function);
+      if (target != 0 && lowest_bit(peers) == lane) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        combine_atomically(reinterpret_cast<T*>(target) + element, total, function, batch.locks);
+      }
+    }
+  }
+}
+
+/// Fills in the GPU's part of an operator on elements of type `T`.
+template <class T, class Operator>
+void complete_combiner(combiner& erased) {
+  erased.needs_locks = !fits_one_atomic<T>;
+  erased.on_gpu = [](const combiner& self, const stream& s, const combine_batch& batch) {
+    constexpr unsigned threads = 256;
+    constexpr std::size_t most_blocks = 4096;
+    launch(s, {std::min((batch.count + threads - 1) / threads, most_blocks), threads},
+           combine_kernel<T, Operator>, batch, self.width, operator_of<Operator>(self));
+  };
+}
+
+}  // namespace bykey::detail::gpu

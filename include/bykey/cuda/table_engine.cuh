@@ -1,0 +1,79 @@
+// The GPU back end of tables: one compiled driver over the kernels of a layout.
+#pragma once
+
+#include <bykey/cuda/table_lookup.cuh>
+
+namespace bykey::detail::gpu {
+
+struct partitioned_kernels;
+
+struct table_kernels {
+  bucket_shape shape;
+  bool equal_means_identical;
+  // Kernels are launched by the file that defines them, whose CUDA runtime knows them.
+  void (*insert)(const stream&, const table_ref&, const direct_insert&);
+  void (*lookup)(const stream&, const table_ref&, const lookup_batch&);
+  void (*erase)(const stream&, const table_ref&, field keys, std::size_t count, std::uint64_t*);
+  void (*copy_items)(const stream&, const table_ref& from, const table_ref& to);
+  /// Null for a layout that has only the direct path.
+  const partitioned_kernels* partitioned;
+};
+
+/// Enough blocks for `threads_wanted`, but no more than run at once.
+template <class... Parameters>
+std::size_t blocks_for(const stream& s, void (*kernel)(Parameters...), unsigned threads,
+                       std::size_t threads_wanted) {
+  if (threads_wanted <= threads) return 1;
+  return std::min((threads_wanted + threads - 1) / threads, resident_blocks(s, kernel, threads));
+}
+
+template <class Layout>
+table_kernels kernels_for(const partitioned_kernels* partitioned = nullptr) {
+  const auto insert = [](const stream& s, const table_ref& table, const direct_insert& job) {
+    // Refreshing the marks of a large table must not fall to the few blocks of a small batch.
+    const std::size_t threads = std::max(job.batch.count, table.slot_count() / 1024);
+    const std::size_t blocks = blocks_for(s, insert_kernel<Layout>, insert_threads, threads);
+    launch(s, {blocks, insert_threads, 0, blocks > 1}, insert_kernel<Layout>, table, job);
+  };
+  const auto lookup = [](const stream& s, const table_ref& table, const lookup_batch& batch) {
+    constexpr std::size_t each = lookup_threads * lookups_per_thread<Layout>;
+    launch(s, {(batch.count + each - 1) / each, lookup_threads}, lookup_kernel<Layout>, table,
+           batch);
+  };
+  const auto erase = [](const stream& s, const table_ref& table, field keys, std::size_t count,
+                        std::uint64_t* erased) {
+    launch(s, {blocks_for(s, erase_kernel<Layout>, lookup_threads, count), lookup_threads},
+           erase_kernel<Layout>, table, keys, count, erased);
+  };
+  const auto copy_items = [](const stream& s, const table_ref& from, const table_ref& to) {
+    const auto kernel = copy_items_kernel<Layout>;
+    launch(s, {blocks_for(s, kernel, lookup_threads, from.slot_count()), lookup_threads}, kernel,
+           from, to);
+  };
+  return {shape_of<Layout>, Layout::keys::equal_means_identical, insert, lookup, erase, copy_items,
+          partitioned};
+}
+
+class engine final : public table_engine {
+ public:
+  explicit engine(const table_kernels& kernels) : kernels_{kernels} {}
+
+  bucket_shape shape() const override { return kernels_.shape; }
+  void insert(call& what, const table_ref& table, const insert_batch& batch) const override;
+  void lookup(call& what, const table_ref& table, const lookup_batch& batch) const override;
+  void erase(const stream& s, const table_ref& table, field keys, std::size_t count,
+             std::uint64_t* erased) const override;
+  void copy_items(const stream& s, const table_ref& from, const table_ref& to) const override;
+
+ private:
+  table_kernels kernels_;
+};
+
+/// The engine of a user's policy.
+template <class Layout>
+const table_engine& custom_engine() {
+  static const engine instance{kernels_for<Layout>()};
+  return instance;
+}
+
+}  // namespace bykey::detail::gpu

@@ -1,0 +1,306 @@
+// The direct insert on the GPU: one thread a row, in one launch.
+//
+// Rows race for their slots. Where it matters which of several equal keys won, the blocks meet
+// after each slice of rows, and if any row found its key present they hold an election: the rows
+// that lost enter a small scratch table under their slot's position, which keeps the first or last
+// of them. Distinct keys pay only for the meeting.
+#pragma once
+
+#include <cooperative_groups.h>
+#include <cuda/std/utility>
+
+#include <bykey/core/table_core.hpp>
+#include <bykey/core/table_engine.hpp>
+#include <bykey/cuda/launch.cuh>
+
+namespace bykey::detail::gpu {
+
+/// A batch of 1,024 rows is one block, which needs no cooperative launch.
+inline constexpr unsigned insert_threads = 1024;
+/// A ballot is a position above a row number of this many bits.
+inline constexpr unsigned row_bits = 24;
+
+/// What the partitioned build has made of a segment.
+enum class segment_status : std::uint8_t { left, built, has_duplicates };
+
+struct direct_insert {
+  insert_batch batch;
+  /// Rows between two meetings; at most `1 << row_bits` if there are elections.
+  std::size_t slice_rows;
+  bool elect_first, elect_last;
+  /// If not null, a word for each row of a slice. After `on_present::apply` it holds the targets
+  /// of a `combine_batch`.
+  std::uint64_t* outcomes;
+  /// Twice `slice_rows` words.
+  std::uint64_t* ballots;
+  /// If not null, a partitioned build came first. It left the rows of some segments, and set
+  /// `*any_left` if there are any.
+  const segment_status* segments;
+  const std::uint32_t* any_left;
+  /// The rows that the build was given, of which `batch` may be a slice.
+  std::size_t offered_rows;
+};
+
+__device__ inline void meet() {
+  if (gridDim.x == 1) {
+    __syncthreads();
+  } else {
+    cooperative_groups::this_grid().sync();
+  }
+}
+
+/// Adds the block's sum of `mine` to `*total` with one atomic. The whole block calls it.
+__device__ inline void add_block_sum(std::uint64_t* total, std::uint32_t mine) {
+  __shared__ std::uint32_t warp_sums[warp_size];
+  const std::uint32_t sum = __reduce_add_sync(all_lanes, mine);
+  if (__syncthreads_or(sum != 0) == 0) return;
+  if (threadIdx.x % warp_size == 0) warp_sums[threadIdx.x / warp_size] = sum;
+  __syncthreads();
+  if (threadIdx.x >= warp_size) return;
+  const std::uint32_t block_sum = __reduce_add_sync(
+      all_lanes, threadIdx.x < blockDim.x / warp_size ? warp_sums[threadIdx.x] : 0);
+  if (threadIdx.x == 0) atomic_add(total, block_sum);
+}
+
+/// Keeps the lowest row number entered for each position.
+class ballot_box {
+ public:
+  __device__ ballot_box(std::uint64_t* ballots, std::uint32_t size)
+      : ballots_{ballots}, size_{size} {}
+
+  __device__ void clear() const {
+    for (std::size_t i = thread_in_grid(); i < size_; i += threads_in_grid()) ballots_[i] = blank;
+  }
+
+  /// Enters `row`, unless `only_if_contested` and no row has entered for the position. Returns the
+  /// lowest row that it saw for the position.
+  __device__ std::uint32_t enter(std::uint64_t position, std::uint32_t row,
+                                 bool only_if_contested) const {
+    const std::uint64_t mine = position << row_bits | row;
+    for (std::uint32_t i = scale(hash_word(position, 0), size_);; i = i + 1 == size_ ? 0 : i + 1) {
+      std::uint64_t seen = atomic_load(ballots_ + i);
+      if (seen == blank && !only_if_contested) {
+        seen = atomic_compare_exchange(ballots_ + i, blank, mine);
+      }
+      if (seen == blank) return row;
+      if (seen >> row_bits != position) continue;
+      if (mine < seen) atomicMin(reinterpret_cast<unsigned long long*>(ballots_ + i), mine);
+      return min(row, static_cast<std::uint32_t>(seen & last_row));
+    }
+  }
+
+  /// Calls `visit(position, row)` for each winner.
+  template <class Visit>
+  __device__ void for_each_winner(const Visit& visit) const {
+    for (std::size_t i = thread_in_grid(); i < size_; i += threads_in_grid()) {
+      const std::uint64_t ballot = atomic_load(ballots_ + i);
+      if (ballot != blank) visit(ballot >> row_bits, static_cast<std::uint32_t>(ballot & last_row));
+    }
+  }
+
+ private:
+  static constexpr std::uint64_t blank = ~std::uint64_t{0};
+  static constexpr std::uint64_t last_row = (1U << row_bits) - 1;
+
+  std::uint64_t* ballots_;
+  std::uint32_t size_;
+};
+
+template <class Layout>
+class direct_inserter {
+ public:
+  __device__ direct_inserter(const table_ref& table, const direct_insert& job)
+      : core_{table}, job_{job}, work_{table.state->work} {}
+
+  __device__ void run() {
+    const table_ref& table = core_.ref();
+    const insert_batch& batch = job_.batch;
+    // No block changes what these two depend on in a way that could flip them for another.
+    const std::uint64_t unbuilt =
+        min(batch.count, job_.offered_rows - work_.built_inserted - work_.built_present);
+    const bool near_limit = atomic_load(&table.state->size) + unbuilt > table.size_limit;
+    const bool refresh = table.marks_are_stale();
+    if (refresh) refresh_marks();
+
+    if (job_.any_left == nullptr || *job_.any_left != 0) {
+      std::uint64_t present_before[2] = {0, 0};
+      std::uint64_t inserted_before[2] = {0, 0};
+      // Slices count by turns in two totals, so that none is read and added to at once.
+      for (first_ = 0; first_ < batch.count; first_ += job_.slice_rows) {
+        rows_ = min(job_.slice_rows, batch.count - first_);
+        place_rows(near_limit);
+        if (job_.elect_first || job_.elect_last) {
+          meet();
+          const std::uint64_t present = atomic_load(work_.present + turn_) - present_before[0];
+          const std::uint64_t inserted = atomic_load(work_.inserted + turn_) - inserted_before[0];
+          const ballot_box box{job_.ballots, static_cast<std::uint32_t>(2 * present)};
+          if (present > 0 && inserted > 0 && job_.elect_first) elect_first(box);
+          if (present > 0 && job_.elect_last) elect_last(box);
+          present_before[0] = ::cuda::std::exchange(present_before[1], present_before[0] + present);
+          inserted_before[0] =
+              ::cuda::std::exchange(inserted_before[1], inserted_before[0] + inserted);
+        }
+        if (batch.action == on_present::apply) list_targets();
+        turn_ ^= 1;
+      }
+    }
+    finish(near_limit, refresh);
+  }
+
+ private:
+  // An outcome word is a position above one of these.
+  static constexpr std::uint64_t skipped = 0, won = 1, lost = 2;
+
+  template <class Visit>
+  __device__ void for_my_rows(const Visit& visit) const {
+    for (std::size_t row = thread_in_grid(); row < rows_; row += threads_in_grid()) visit(row);
+  }
+
+  __device__ void refresh_marks() const {
+    const table_ref& table = core_.ref();
+    for (std::size_t i = thread_in_grid(); i < table.bucket_count; i += threads_in_grid()) {
+      table.marks[i] = 0;
+    }
+    meet();
+    for (std::size_t i = thread_in_grid(); i < table.slot_count(); i += threads_in_grid()) {
+      core_.mark_path_to(i);
+    }
+    meet();
+  }
+
+  __device__ bool is_built(std::uint32_t bucket) const {
+    const table_ref& table = core_.ref();
+    return job_.segments != nullptr && bucket != table.bucket_count &&
+           job_.segments[bucket >> __popc(table.segment_mask)] == segment_status::built;
+  }
+
+  __device__ void place_rows(bool near_limit) const {
+    const insert_batch& batch = job_.batch;
+    const bool overwrite = batch.action == on_present::assign && !job_.elect_last;
+    std::uint32_t inserted = 0;
+    std::uint32_t present = 0;
+    std::uint32_t rejected = 0;
+    for_my_rows([&](std::size_t row) {
+      const std::size_t at = first_ + row;
+      const auto key = core_.query_for(batch.keys[at]);
+      std::uint64_t outcome = skipped;
+      if ((batch.mask == nullptr || batch.mask[at] != 0) && !is_built(key.home)) {
+        const placement result = near_limit ? core_.insert_within_limit(key) : core_.insert(key);
+        const bool is_new = result.outcome == insert_outcome::inserted;
+        if (result.outcome == insert_outcome::rejected) {
+          ++rejected;
+        } else {
+          inserted += is_new;
+          present += !is_new;
+          outcome = result.position << 2 | (is_new ? won : lost);
+          if (is_new || overwrite) write_value(result.position, row);
+        }
+      }
+      if (job_.outcomes != nullptr) job_.outcomes[row] = outcome;
+      if (batch.inserted != nullptr) batch.inserted[at] = (outcome & won) != 0;
+    });
+    add_block_sum(work_.inserted + turn_, inserted);
+    add_block_sum(work_.present + turn_, present);
+    if (near_limit) add_block_sum(&work_.rejected, rejected);
+  }
+
+  __device__ void write_value(std::uint64_t position, std::size_t row) const {
+    if (core_.ref().value_bytes > 0) core_.set_value(position, job_.batch.values[first_ + row]);
+  }
+
+  /// Has the losers enter, each under `number_of(row)`.
+  template <class NumberOf>
+  __device__ void enter_losers(const ballot_box& box, const NumberOf& number_of) const {
+    box.clear();
+    meet();
+    // Going by number, a hot key's best row comes early and the rest need no atomic.
+    for_my_rows([&](std::size_t number) {
+      const std::uint64_t outcome = atomic_load(job_.outcomes + number_of(number));
+      if ((outcome & lost) != 0) box.enter(outcome >> 2, number, false);
+    });
+    meet();
+  }
+
+  /// Makes the first row of each new key its winner.
+  __device__ void elect_first(const ballot_box& box) const {
+    enter_losers(box, [](std::size_t row) { return row; });
+    for_my_rows([&](std::size_t row) {
+      const std::uint64_t outcome = atomic_load(job_.outcomes + row);
+      if ((outcome & won) == 0) return;
+      const std::uint64_t position = outcome >> 2;
+      const std::size_t earliest = box.enter(position, row, true);
+      if (earliest == row) return;
+      write_value(position, earliest);
+      if constexpr (!Layout::keys::equal_means_identical) {
+        core_.set_row_key(position, job_.batch.keys[first_ + earliest]);
+      }
+      job_.outcomes[row] = position << 2 | lost;
+      job_.outcomes[earliest] = outcome;
+      if (job_.batch.inserted != nullptr) {
+        job_.batch.inserted[first_ + row] = 0;
+        job_.batch.inserted[first_ + earliest] = 1;
+      }
+    });
+    meet();
+  }
+
+  /// Writes the value of each key's last row.
+  __device__ void elect_last(const ballot_box& box) const {
+    const auto reversed = [&](std::size_t row) { return rows_ - 1 - row; };
+    enter_losers(box, reversed);
+    for_my_rows([&](std::size_t row) {
+      const std::uint64_t outcome = atomic_load(job_.outcomes + row);
+      if ((outcome & won) != 0) box.enter(outcome >> 2, reversed(row), true);
+    });
+    meet();
+    box.for_each_winner([&](std::uint64_t position, std::size_t number) {
+      write_value(position, reversed(number));
+    });
+    meet();
+  }
+
+  __device__ void list_targets() const {
+    for_my_rows([&](std::size_t row) {
+      const std::uint64_t outcome = atomic_load(job_.outcomes + row);
+      const std::byte* stored = (outcome & lost) != 0 ? core_.value_at(outcome >> 2).data : nullptr;
+      job_.outcomes[row] = reinterpret_cast<std::uintptr_t>(stored);
+    });
+  }
+
+  /// The last block to get here publishes the counts.
+  __device__ void finish(bool near_limit, bool refreshed) const {
+    __syncthreads();
+    if (threadIdx.x != 0) return;
+    __threadfence();
+    if (gridDim.x > 1 && atomic_add(&work_.blocks_done, 1) != gridDim.x - 1) return;
+    __threadfence();
+    table_state& state = *core_.ref().state;
+    const std::uint64_t inserted = atomic_load(work_.inserted) + atomic_load(work_.inserted + 1);
+    const std::uint64_t present = atomic_load(work_.present) + atomic_load(work_.present + 1);
+    const std::uint64_t size_before = atomic_load(&state.size);
+    insert_counts counts = job_.batch.continues ? *job_.batch.counts : insert_counts{};
+    counts.inserted += inserted + work_.built_inserted;
+    counts.present += present + work_.built_present;
+    counts.rejected += atomic_load(&work_.rejected);
+    *job_.batch.counts = counts;
+    state.size = state.reserved = size_before + (near_limit ? 0 : inserted);
+    if (refreshed) state.erased = 0;
+    if (refreshed && state.size == inserted + work_.built_inserted) state.has_holes = 0;
+    work_ = {};
+  }
+
+  table_core<Layout, racing_reader> core_;
+  const direct_insert& job_;
+  table_state::totals& work_;
+  std::size_t first_ = 0, rows_ = 0;
+  unsigned turn_ = 0;
+};
+
+template <class Layout>
+__global__ void __launch_bounds__(insert_threads)
+    insert_kernel(const __grid_constant__ table_ref table,
+                  const __grid_constant__ direct_insert job) {
+  direct_inserter<Layout>{table, job}.run();
+}
+
+}  // namespace bykey::detail::gpu

@@ -1,0 +1,68 @@
+// Lookups, erasing and copying on the CPU: threads take ranges of keys or of slots.
+#include <bykey/core/table_slots.hpp>
+#include <bykey/cpu/parallel.hpp>
+#include <bykey/cpu/table_engine.hpp>
+
+#include "core/table_backends.hpp"
+
+namespace bykey::detail::cpu {
+namespace {
+
+/// A task of this many keys takes some tens of microseconds, several times the cost of waking a
+/// thread.
+constexpr std::size_t task_items = 16 * block_items;
+
+}  // namespace
+
+void engine::lookup(call&, const table_ref& table, const lookup_batch& batch) const {
+  parallel_ranges(batch.count, task_items, [&](std::size_t begin, std::size_t end) {
+    std::size_t hits = 0;
+    for (std::size_t first = begin; first < end; first += block_items) {
+      hits += loops_.fast.lookup(table, batch.slice(first, block_items));
+    }
+    if (batch.hits != nullptr) atomic_add(batch.hits, hits);
+  });
+}
+
+void engine::erase(const stream&, const table_ref& table, field keys, std::size_t count,
+                   std::uint64_t* erased) const {
+  parallel_ranges(count, task_items, [&](std::size_t begin, std::size_t end) {
+    atomic_add(erased, loops_.erase(table, keys.from(begin), end - begin));
+  });
+}
+
+void engine::copy_items(const stream&, const table_ref& from, const table_ref& to) const {
+  // One more slot is the side bucket's.
+  parallel_ranges(from.slot_count() + 1, 4 * task_items,
+                  [&](std::size_t begin, std::size_t end) { loops_.adopt(from, to, begin, end); });
+  to.state->size = to.state->reserved = from.state->size;
+}
+
+void list_items(const table_ref& table, const item_listing& out) {
+  if (table.state->size > out.room) {
+    out.too_short(static_cast<std::int64_t>(table.state->size),
+                  static_cast<std::int64_t>(out.room));
+    return;
+  }
+  const slot_reader slots{table};
+  constexpr std::size_t task_buckets = 1024;
+  parallel_ranges(slots.buckets(), task_buckets, [&](std::size_t begin, std::size_t end) {
+    std::uint32_t used[16 * task_buckets];
+    std::size_t count = 0;
+    for (std::size_t bucket = begin; bucket < end; ++bucket) {
+      const std::uint32_t bits = slots.occupied(bucket);
+      for (unsigned slot = 0; slot < table.shape.slots; ++slot) {
+        used[count] = static_cast<std::uint32_t>(bucket - begin) * 16 + slot;
+        count += bits >> slot & 1;
+      }
+    }
+    const std::size_t first = atomic_add(out.count, count);
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t bucket = begin + used[i] / 16;
+      slots.read_key(bucket, used[i] % 16, out.keys[first + i]);
+      if (table.value_bytes > 0) slots.read_value(bucket, used[i] % 16, out.values[first + i]);
+    }
+  });
+}
+
+}  // namespace bykey::detail::cpu

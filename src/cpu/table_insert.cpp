@@ -1,0 +1,237 @@
+// Inserts on the CPU. A large batch is sorted by table region, tile by tile; then each region is
+// filled by one thread, which takes that region's run of every tile in order.
+#include <atomic>
+#include <cstring>
+
+#include <bykey/cpu/parallel.hpp>
+#include <bykey/cpu/table_engine.hpp>
+
+#include "core/scratch.hpp"
+
+namespace bykey::detail::cpu {
+namespace {
+
+/// A region of this size stays in the L2 cache while it is filled.
+constexpr std::size_t region_bytes = 512 << 10;
+/// Tables up to this size stay in cache as they are.
+constexpr std::size_t cached_table_bytes = 16 << 20;
+/// Below this, sorting the batch costs more than a second thread gains.
+constexpr std::size_t fewest_threaded_items = 4 * tile_items;
+/// A `row_item` has 32 bits for its row.
+constexpr std::size_t most_slice_items = std::size_t{1} << 31;
+
+struct alignas(64) block_buffer {
+  std::byte bytes[16 * block_items];
+};
+
+insert_counts& operator+=(insert_counts& total, const insert_counts& more) {
+  total.inserted += more.inserted;
+  total.present += more.present;
+  total.rejected += more.rejected;
+  return total;
+}
+
+/// Inserts a block on the calling thread, with the whole table to itself.
+insert_counts insert_alone(const insert_loops& loops, const table_ref& table,
+                           const insert_batch& batch, block_buffer& block, std::size_t count) {
+  const insert_counts counts =
+      loops.insert(table, batch, block.bytes, count, table.size_limit - table.state->size);
+  table.state->size += counts.inserted;
+  return counts;
+}
+
+insert_counts insert_directly(const insert_loops& loops, const table_ref& table,
+                              const insert_batch& batch) {
+  insert_counts total;
+  block_buffer block;
+  for (std::size_t first = 0; first < batch.count; first += block_items) {
+    const insert_batch part = batch.slice(first, block_items);
+    total += insert_alone(loops, table, part, block,
+                          loops.pack(table, part, 0, part.count, block.bytes));
+  }
+  return total;
+}
+
+struct sorted_tiles {
+  sorted_tiles(std::byte* memory, std::size_t rows, std::size_t bytes_each, region_map map)
+      : item_bytes{bytes_each}, count{divide_up(rows, tile_items)}, regions{map} {
+    scratch_layout layout{memory};
+    items = layout.take<std::byte>(rows * item_bytes);
+    starts = layout.take<std::uint16_t>(count * (regions.count + 1));
+    bytes = layout.bytes();
+  }
+
+  std::byte* tile(std::size_t index) const { return items + index * tile_items * item_bytes; }
+  std::uint16_t* starts_of(std::size_t index) const { return starts + index * (regions.count + 1); }
+
+  std::size_t item_bytes, count, bytes;
+  region_map regions;
+  std::byte* items;
+  std::uint16_t* starts;
+};
+
+/// Walks one region's runs as if they were one array.
+class region_cursor {
+ public:
+  region_cursor(const sorted_tiles& tiles, std::size_t region) : tiles_{tiles}, region_{region} {}
+
+  std::size_t read(block_buffer& block, std::size_t most) {
+    return walk(most, [&](std::byte* run, std::size_t at, std::size_t bytes) {
+      std::memcpy(block.bytes + at, run, bytes);
+    });
+  }
+  void write(const block_buffer& block, std::size_t count) {
+    walk(count, [&](std::byte* run, std::size_t at, std::size_t bytes) {
+      std::memcpy(run, block.bytes + at, bytes);
+    });
+  }
+
+ private:
+  template <class Transfer>
+  std::size_t walk(std::size_t most, const Transfer& transfer) {
+    const std::size_t each = tiles_.item_bytes;
+    std::size_t done = 0;
+    while (done < most && tile_ < tiles_.count) {
+      const std::uint16_t* run = tiles_.starts_of(tile_) + region_;
+      const std::size_t count = std::min(most - done, run[1] - run[0] - offset_);
+      transfer(tiles_.tile(tile_) + (run[0] + offset_) * each, done * each, count * each);
+      done += count;
+      offset_ += count;
+      if (run[0] + offset_ == run[1]) next_tile();
+    }
+    return done;
+  }
+
+  void next_tile() {
+    constexpr std::size_t ahead = 6;
+    offset_ = 0;
+    if (++tile_ + 2 * ahead >= tiles_.count) return;
+    __builtin_prefetch(tiles_.starts_of(tile_ + 2 * ahead) + region_);
+    const std::uint16_t* run = tiles_.starts_of(tile_ + ahead) + region_;
+    const std::byte* first = tiles_.tile(tile_ + ahead) + run[0] * tiles_.item_bytes;
+    const std::size_t bytes = std::min<std::size_t>((run[1] - run[0]) * tiles_.item_bytes, 1024);
+    for (std::size_t at = 0; at < bytes + 63; at += 64) __builtin_prefetch(first + at);
+  }
+
+  const sorted_tiles& tiles_;
+  std::size_t region_, tile_ = 0, offset_ = 0;
+};
+
+/// Takes up to `wanted` from what is left.
+std::size_t take_room(std::atomic<std::size_t>& room, std::size_t wanted) {
+  std::size_t left = room.load(std::memory_order_relaxed);
+  while (!room.compare_exchange_weak(left, left - std::min(left, wanted))) {
+  }
+  return std::min(left, wanted);
+}
+
+insert_counts insert_by_region(const insert_loops& loops, const table_ref& table,
+                               const insert_batch& batch, const sorted_tiles& tiles) {
+  parallel_ranges(batch.count, tile_items, [&](std::size_t begin, std::size_t end) {
+    const std::size_t tile = begin / tile_items;
+    loops.sort(table, batch, begin, end - begin, tiles.regions, tiles.tile(tile),
+               tiles.starts_of(tile));
+  });
+
+  // A thread may not leave a key's segment, nor add more keys than it has taken room for. What it
+  // cannot place it writes back over its runs, for one thread to finish.
+  table_ref fenced = table;
+  fenced.probe_limit = table.segment_mask + 1;
+  std::atomic<std::size_t> room{table.size_limit - table.state->size};
+  const bool room_for_all = room >= batch.count;
+  insert_counts by_region[most_regions];
+  parallel_tasks(tiles.regions.count, [&](std::size_t region) {
+    region_cursor reader{tiles, region};
+    region_cursor writer{tiles, region};
+    insert_counts total;
+    block_buffer block;
+    bool ran_out = false;
+    while (const std::size_t count = reader.read(block, block_items)) {
+      // Once a key has been put off for lack of room, its later copies must be put off too.
+      const std::size_t taken = room_for_all ? count : ran_out ? 0 : take_room(room, count);
+      const insert_counts counts = loops.insert(fenced, batch, block.bytes, count, taken);
+      if (!room_for_all) room += taken - counts.inserted;
+      ran_out = ran_out || counts.rejected > 0;
+      writer.write(block, counts.rejected);
+      total += counts;
+    }
+    by_region[region] = total;
+  });
+
+  insert_counts total;
+  for (std::size_t region = 0; region < tiles.regions.count; ++region) total += by_region[region];
+  table.state->size += total.inserted;
+  total.rejected = 0;
+  block_buffer block;
+  for (std::size_t region = 0; region < tiles.regions.count; ++region) {
+    region_cursor reader{tiles, region};
+    for (std::size_t left = by_region[region].rejected; left > 0;) {
+      const std::size_t count = reader.read(block, std::min(left, block_items));
+      total += insert_alone(loops, table, batch, block, count);
+      left -= count;
+    }
+  }
+  return total;
+}
+
+bool partitioning_pays(const table_ref& table, std::size_t count) {
+  if (count < fewest_threaded_items) return false;
+  if (cpu_threads() > 1 && table.segment_count() >= 8) return true;
+  // One thread gains only if most cache lines get several keys.
+  return table.bucket_bytes() > cached_table_bytes && count >= table.bucket_bytes() / 64;
+}
+
+region_map regions_for(const table_ref& table, std::size_t count) {
+  const bool dense = count >= table.bucket_bytes() / 128;
+  const std::size_t for_cache = dense ? table.bucket_bytes() / region_bytes : 0;
+  const std::size_t wanted = std::min(std::max(for_cache, 16 * cpu_threads()), most_regions);
+  std::uint32_t shift = 0;
+  while (((table.segment_count() - 1) >> shift) + 1 > wanted) ++shift;
+  return {shift, ((table.segment_count() - 1) >> shift) + 1};
+}
+
+}  // namespace
+
+void engine::insert(call& what, const table_ref& table, const insert_batch& batch) const {
+  const insert_loops& loops = batch.inserted != nullptr ? loops_.insert_rows : loops_.fast.insert;
+  slice_scratch scratch;
+  region_map regions{};
+  if (batch.plan == plan::automatic ? partitioning_pays(table, batch.count)
+                                    : batch.plan != plan::direct && batch.count > 0) {
+    regions = regions_for(table, batch.count);
+    // A slice with more rows than the table has slots would gain no more locality.
+    const std::size_t useful = std::max(table.slot_count(), 8 * tile_items * cpu_threads());
+    const std::size_t items = batch.plan == plan::sliced
+                                  ? divide_up(batch.count, 3)
+                                  : std::min({batch.count, useful, most_slice_items});
+    scratch = scratch_for_slices(what.on, items, fewest_threaded_items, [&](std::size_t rows) {
+      return sorted_tiles{nullptr, rows, loops.item_bytes, regions}.bytes;
+    });
+  }
+
+  if (table.marks_are_stale()) {
+    fill_bytes(what.on, table.marks, 0, table.bucket_count);
+    parallel_ranges(table.slot_count(), tile_items, [&](std::size_t begin, std::size_t end) {
+      loops_.mark_paths(table, begin, end);
+    });
+    table.state->erased = 0;
+    if (table.state->size == 0) table.state->has_holes = 0;
+  }
+  if (batch.inserted != nullptr) fill_bytes(what.on, batch.inserted, 0, batch.count);
+
+  insert_counts total;
+  if (scratch.items == 0) {
+    total = insert_directly(loops, table, batch);
+  } else {
+    what.plan = scratch.items < batch.count ? "sliced" : "partitioned";
+    for (std::size_t first = 0; first < batch.count; first += scratch.items) {
+      const insert_batch part = batch.slice(first, scratch.items);
+      total += insert_by_region(loops, table, part,
+                                {scratch.memory.data(), part.count, loops.item_bytes, regions});
+    }
+  }
+  table.state->reserved = table.state->size;
+  *batch.counts = total;
+}
+
+}  // namespace bykey::detail::cpu

@@ -1,0 +1,75 @@
+// The default layouts' loops, compiled for each instruction set.
+#include <bykey/cpu/table_engine.hpp>
+
+#include "core/table_backends.hpp"
+#include "cpu/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/table_loops.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace bykey::detail::cpu::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+struct vector_reader {
+  static constexpr bool racing = false;
+
+  template <unsigned Slots, class Word>
+  static bucket_scan scan(const Word* keys, Word wanted, Word) {
+    const hn::CappedTag<Word, Slots> tag;
+    bucket_scan seen{0, 0};
+    for (std::size_t first = 0; first < Slots; first += hn::Lanes(tag)) {
+      const auto words = hn::Load(tag, keys + first);
+      std::uint8_t matches[8];
+      std::uint8_t empties[8];
+      hn::StoreMaskBits(tag, hn::Eq(words, hn::Set(tag, wanted)), matches);
+      hn::StoreMaskBits(tag, hn::Eq(words, hn::Set(tag, ~Word{0})), empties);
+      seen.matches |= std::uint32_t{matches[0]} << first;
+      seen.empties |= std::uint32_t{empties[0]} << first;
+    }
+    return seen;
+  }
+};
+
+BYKEY_DEFINE_TABLE_LOOPS(vector_loops, vector_reader);
+
+void select_loops(table_form form, fast_loops* loops) {
+  using enum table_form;
+  switch (form) {
+    case set32: *loops = vector_loops<default_layout<set32, false>>::all(); return;
+    case set64: *loops = vector_loops<default_layout<set64, false>>::all(); return;
+    case map32: *loops = vector_loops<default_layout<map32, false>>::all(); return;
+    case map64: *loops = vector_loops<default_layout<map64, false>>::all(); return;
+    case rows: *loops = vector_loops<default_layout<rows, false>>::all(); return;
+  }
+}
+
+}  // namespace bykey::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace bykey::detail::cpu {
+namespace {
+
+HWY_EXPORT(select_loops);
+
+template <table_form Form>
+engine make_engine() {
+  fast_loops fast{};
+  HWY_DYNAMIC_DISPATCH(select_loops)(Form, &fast);
+  return engine{loops_for<default_layout<Form, false>>(fast)};
+}
+
+}  // namespace
+
+const table_engine& default_engine(table_form form) {
+  using enum table_form;
+  static const std::array engines{make_engine<set32>(), make_engine<set64>(), make_engine<map32>(),
+                                  make_engine<map64>(), make_engine<rows>()};
+  return engines.at(static_cast<std::size_t>(form));
+}
+
+}  // namespace bykey::detail::cpu
+#endif

@@ -1,0 +1,128 @@
+// One radix pass into partitions of fixed capacity. No histogram pass comes before it: a block
+// sorts its tile in shared memory and reserves room with one atomic for each partition. Items that
+// do not fit are dropped; their partition's size then passes its capacity, which tells the caller.
+#pragma once
+
+#include <cub/block/block_scan.cuh>
+
+#include <bykey/cuda/table_lookup.cuh>
+
+namespace bykey::detail::gpu {
+
+/// Also the most partitions in one pass.
+inline constexpr unsigned tile_threads = 512;
+inline constexpr std::uint32_t no_digit = 0xffff;
+
+/// Ranks the items of a tile by a digit below `tile_threads`. The order within a digit is not set.
+struct tile_ranker {
+  using scan = cub::BlockScan<std::uint32_t, tile_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+
+  /// The block must synchronize between this and `count`.
+  __device__ void reset() { tally[threadIdx.x] = 0; }
+  /// Returns a ticket for `rank`.
+  __device__ std::uint32_t count(std::uint32_t digit) {
+    return digit << 16 | (digit == no_digit ? 0 : atomicAdd(tally + digit, 1));
+  }
+  /// After a synchronization: the number of items whose digit is this thread's index.
+  __device__ std::uint32_t run_length() const { return tally[threadIdx.x]; }
+  /// Returns where that run starts. The block must synchronize between this and `rank`.
+  __device__ std::uint32_t finish(std::uint32_t& total) {
+    std::uint32_t start = 0;
+    scan{storage}.ExclusiveSum(run_length(), start, total);
+    return tally[threadIdx.x] = start;
+  }
+  __device__ static bool has_rank(std::uint32_t ticket) { return ticket >> 16 != no_digit; }
+  __device__ std::uint32_t rank(std::uint32_t ticket) const {
+    return tally[ticket >> 16] + (ticket & 0xffff);
+  }
+
+  std::uint32_t tally[tile_threads];
+  scan::TempStorage storage;
+};
+
+template <class Word, bool HasValue>
+struct alignas(sizeof(Word) * (HasValue ? 2 : 1)) entry {
+  Word words[HasValue ? 2 : 1];
+};
+
+/// `capacity` places for each partition, from number `first` on.
+struct partitions {
+  void* entries;
+  /// The row number of each entry, where they are kept.
+  std::uint32_t* tags;
+  /// For all partitions, from number 0 on.
+  std::uint32_t* sizes;
+  std::uint32_t capacity;
+  std::uint32_t first;
+
+  __device__ std::size_t start(std::uint32_t partition) const {
+    return std::size_t{partition - first} * capacity;
+  }
+  __device__ bool overflowed(std::uint32_t partition) const { return sizes[partition] > capacity; }
+};
+
+/// As many as keep three blocks of a multiprocessor within its registers and shared memory.
+template <class Entry, bool Tagged>
+inline constexpr unsigned entries_per_thread = sizeof(Entry) == 16  ? 8
+                                               : sizeof(Entry) == 8 ? (Tagged ? 8 : 12)
+                                                                    : 16;
+
+template <class Entry, bool Tagged>
+inline constexpr unsigned tile_entries = tile_threads * entries_per_thread<Entry, Tagged>;
+
+template <class Entry, bool Tagged>
+inline constexpr std::size_t tile_bytes =
+    tile_entries<Entry, Tagged> * (sizeof(Entry) + (Tagged ? 4 : 0));
+
+/// Sends the entries that the block's threads hold to partitions `first_partition +
+/// digit_of(entry)`. Bit j of `valid` says whether a thread's j-th entry counts.
+template <bool Tagged, class Entry, unsigned Count, class DigitOf>
+__device__ void scatter_tile(const Entry (&mine)[Count], const std::uint32_t (&tags)[Count],
+                             std::uint32_t valid, const DigitOf& digit_of, const partitions& out,
+                             std::uint32_t first_partition) {
+  extern __shared__ uint4 dynamic_shared[];
+  __shared__ tile_ranker ranker;
+  __shared__ std::uint32_t tile_to_partition[tile_threads];
+  auto* sorted = reinterpret_cast<Entry*>(dynamic_shared);
+  auto* sorted_tags = reinterpret_cast<std::uint32_t*>(sorted + Count * tile_threads);
+
+  ranker.reset();
+  __syncthreads();
+  std::uint32_t tickets[Count];
+#pragma unroll
+  for (unsigned j = 0; j < Count; ++j) {
+    tickets[j] = ranker.count((valid >> j & 1) != 0 ? digit_of(mine[j]) : no_digit);
+  }
+  __syncthreads();
+
+  const std::uint32_t length = ranker.run_length();
+  const std::uint32_t reserved =
+      length > 0 ? atomicAdd(out.sizes + first_partition + threadIdx.x, length) : 0;
+  std::uint32_t total = 0;
+  const std::uint32_t start = ranker.finish(total);
+  __syncthreads();
+#pragma unroll
+  for (unsigned j = 0; j < Count; ++j) {
+    if (!tile_ranker::has_rank(tickets[j])) continue;
+    const std::uint32_t rank = ranker.rank(tickets[j]);
+    sorted[rank] = mine[j];
+    if constexpr (Tagged) sorted_tags[rank] = tags[j];
+  }
+  tile_to_partition[threadIdx.x] = reserved - start;
+  __syncthreads();
+
+#pragma unroll
+  for (unsigned j = 0; j < Count; ++j) {
+    const std::uint32_t rank = j * tile_threads + threadIdx.x;
+    if (rank >= total) break;
+    const Entry item = sorted[rank];
+    const std::uint32_t digit = digit_of(item);
+    const std::uint32_t place = tile_to_partition[digit] + rank;
+    if (place >= out.capacity) continue;
+    const std::size_t at = out.start(first_partition + digit) + place;
+    static_cast<Entry*>(out.entries)[at] = item;
+    if constexpr (Tagged) out.tags[at] = sorted_tags[rank];
+  }
+}
+
+}  // namespace bykey::detail::gpu

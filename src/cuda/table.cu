@@ -1,0 +1,124 @@
+// Lookups, erasing, copying and listing on the GPU.
+#include <bykey/core/table_slots.hpp>
+
+#include "core/table_backends.hpp"
+#include "cuda/table_partitioned.cuh"
+
+namespace bykey::detail::gpu {
+namespace {
+
+/// Row numbers of a tile, and the blocks of a launch, stay within 32 bits.
+constexpr std::size_t most_lookup_rows = std::size_t{1} << 32;
+
+/// A region takes about a third of the L2 cache, which has two halves that may each hold a copy.
+std::size_t region_bytes(device where) {
+  return attribute(where, cudaDevAttrL2CacheSize) * tuning("REGION", 35) / 100;
+}
+
+/// Sorting the queries pays once the table is far larger than the cache, and most of its sectors
+/// are read more than once.
+std::size_t fewest_rows_that_pay(const table_ref& table) { return table.bucket_bytes() / 32; }
+
+bool partitioning_pays(device where, const table_ref& table, std::size_t count) {
+  return count >= std::max<std::size_t>(fewest_rows_that_pay(table), 1 << 20) &&
+         table.bucket_bytes() > 6 * region_bytes(where);
+}
+
+/// Returns the bytes that the job's arrays take.
+std::size_t lay_out(region_job& job, std::byte* memory, std::size_t rows) {
+  const std::size_t tiles = divide_up(rows, tile_queries);
+  scratch_layout layout{memory};
+  job.sorted = layout.take<std::byte>(tiles * tile_queries * job.table.shape.word_bytes);
+  job.sorted_found = layout.take<flag>(tiles * tile_queries);
+  job.ranks = layout.take<std::uint16_t>(tiles * tile_queries);
+  job.run_starts = layout.take<std::uint16_t>(tiles * (job.regions + 1));
+  return layout.bytes();
+}
+
+__global__ void __launch_bounds__(tile_threads)
+    list_items_kernel(slot_reader slots, const table_state* state, item_listing out) {
+  using scan = cub::BlockScan<std::uint32_t, tile_threads>;
+  __shared__ scan::TempStorage storage;
+  __shared__ std::uint64_t block_first;
+  if (state->size > out.room) {
+    if (thread_in_grid() > 0) return;
+    return out.too_short(static_cast<std::int64_t>(state->size),
+                         static_cast<std::int64_t>(out.room));
+  }
+  const std::size_t bucket = thread_in_grid();
+  std::uint32_t occupied = bucket < slots.buckets() ? slots.occupied(bucket) : 0;
+  std::uint32_t before = 0;
+  std::uint32_t total = 0;
+  scan{storage}.ExclusiveSum(__popc(occupied), before, total);
+  if (threadIdx.x == 0 && total > 0) block_first = atomic_add(out.count, total);
+  __syncthreads();
+  for (; occupied != 0; occupied &= occupied - 1, ++before) {
+    const std::size_t row = block_first + before;
+    slots.read_key(bucket, lowest_bit(occupied), out.keys[row]);
+    if (out.values.data != nullptr) slots.read_value(bucket, lowest_bit(occupied), out.values[row]);
+  }
+}
+
+struct byte_parcel {
+  std::byte bytes[1024];
+};
+
+__global__ void write_bytes_kernel(std::byte* to, const __grid_constant__ byte_parcel from) {
+  to[threadIdx.x] = from.bytes[threadIdx.x];
+}
+
+}  // namespace
+
+void engine::lookup(call& what, const table_ref& table, const lookup_batch& batch) const {
+  const stream& s = what.on;
+  if (kernels_.partitioned != nullptr && batch.count > 0 &&
+      (batch.plan == plan::automatic ? partitioning_pays(s.device(), table, batch.count)
+                                     : batch.plan != plan::direct)) {
+    region_job job{};
+    job.table = table;
+    job.regions = std::clamp<std::size_t>(divide_up(table.bucket_bytes(), region_bytes(s.device())),
+                                          2, tile_threads - 1);
+    const std::size_t slices =
+        batch.plan == plan::sliced ? 3 : divide_up(batch.count, most_lookup_rows);
+    const slice_scratch scratch =
+        scratch_for_slices(s, divide_up(batch.count, slices), fewest_rows_that_pay(table),
+                           [&](std::size_t rows) { return lay_out(job, nullptr, rows); });
+    if (scratch.items > 0) {
+      what.plan = scratch.items < batch.count ? "sliced" : "partitioned";
+      lay_out(job, scratch.memory.data(), scratch.items);
+      for (std::size_t first = 0; first < batch.count; first += scratch.items) {
+        job.batch = batch.slice(first, scratch.items);
+        job.tiles = divide_up(job.batch.count, tile_queries);
+        kernels_.partitioned->lookup(s, job);
+      }
+      return;
+    }
+  }
+  kernels_.lookup(s, table, batch);
+}
+
+void engine::erase(const stream& s, const table_ref& table, field keys, std::size_t count,
+                   std::uint64_t* erased) const {
+  kernels_.erase(s, table, keys, count, erased);
+}
+
+void engine::copy_items(const stream& s, const table_ref& from, const table_ref& to) const {
+  kernels_.copy_items(s, from, to);
+}
+
+void list_items(const stream& s, const table_ref& table, const item_listing& out) {
+  const slot_reader slots{table};
+  launch(s, {divide_up(slots.buckets(), tile_threads), tile_threads}, list_items_kernel, slots,
+         table.state, out);
+}
+
+void write_bytes(const stream& s, std::byte* to, const std::byte* from, std::size_t bytes) {
+  byte_parcel parcel{};
+  for (std::size_t at = 0; at < bytes; at += sizeof parcel) {
+    const std::size_t size = std::min(sizeof parcel, bytes - at);
+    std::copy_n(from + at, size, parcel.bytes);
+    launch(s, {1, static_cast<unsigned>(size)}, write_bytes_kernel, to + at, parcel);
+  }
+}
+
+}  // namespace bykey::detail::gpu

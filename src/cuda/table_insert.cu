@@ -1,0 +1,221 @@
+// Planning an insert on the GPU.
+#include <bit>
+#include <cmath>
+
+#include "cuda/table_partitioned.cuh"
+
+namespace bykey::detail::gpu {
+namespace {
+
+/// The scratch of an election over this many rows stays in the L2 cache.
+constexpr std::size_t election_rows = 1 << 20;
+/// An operator takes a second kernel for each slice, so its slices are longer.
+constexpr std::size_t apply_rows = 1 << 25;
+/// Below this, the partitioned build's launches cost more than it saves.
+constexpr std::size_t fewest_partitioned_rows = 1 << 19;
+/// Row numbers have 32 bits in the partitioned kernels.
+constexpr std::size_t most_partitioned_rows = std::size_t{1} << 31;
+
+/// The direct insert of one batch, or of what a partitioned build leaves of it.
+class direct_plan {
+ public:
+  direct_plan(const table_kernels& kernels, const table_ref& table, const insert_batch& batch)
+      : kernels_{kernels}, applies_{batch.action == on_present::apply} {
+    const bool keeps_a_value = batch.action == on_present::keep && table.value_bytes > 0;
+    elect_first_ = batch.inserted != nullptr ||
+                   (batch.ordered && (keeps_a_value || !kernels.equal_means_identical));
+    // Racing writers would tear a value that is more than one word.
+    elect_last_ = batch.action == on_present::assign && (batch.ordered || table.shape.has_rows);
+    lock_count_ = applies_ && batch.combine.needs_locks ? combine_batch::lock_count : 0;
+  }
+
+  bool elects() const { return elect_first_ || elect_last_; }
+  std::size_t best_slice_rows(std::size_t count) const {
+    return std::min(count, elects() ? election_rows : applies_ ? apply_rows : count);
+  }
+  std::size_t scratch_bytes(std::size_t slice_rows) const {
+    return lay_out(nullptr, slice_rows).bytes;
+  }
+
+  void run(const stream& s, const table_ref& table, const insert_batch& batch, std::byte* memory,
+           std::size_t slice_rows, const segment_status* segments = nullptr,
+           const std::uint32_t* any_left = nullptr) const {
+    const scratch parts = lay_out(memory, slice_rows);
+    direct_insert job{batch,         slice_rows, elect_first_, elect_last_, parts.outcomes,
+                      parts.ballots, segments,   any_left,     batch.count};
+    if (!applies_ || batch.count == 0) return kernels_.insert(s, table, job);
+    fill_bytes(s, parts.locks, 0, lock_count_ * sizeof *parts.locks);
+    for (std::size_t first = 0; first < batch.count; first += slice_rows) {
+      job.batch = batch.slice(first, slice_rows);
+      kernels_.insert(s, table, job);
+      batch.combine.on_gpu(
+          batch.combine, s,
+          {job.batch.count, parts.outcomes, job.batch.values, any_left, parts.locks});
+    }
+  }
+
+ private:
+  struct scratch {
+    std::uint64_t *outcomes, *ballots;
+    std::uint32_t* locks;
+    std::size_t bytes;
+  };
+
+  scratch lay_out(std::byte* memory, std::size_t slice_rows) const {
+    if (!elects() && !applies_) return {};
+    scratch_layout layout{memory};
+    return {layout.take<std::uint64_t>(slice_rows),
+            layout.take<std::uint64_t>(elects() ? 2 * slice_rows : 0),
+            layout.take<std::uint32_t>(lock_count_), layout.bytes()};
+  }
+
+  const table_kernels& kernels_;
+  bool applies_, elect_first_, elect_last_;
+  std::size_t lock_count_;
+};
+
+/// The partitioned build of slices of up to `rows` rows.
+class build_plan {
+ public:
+  build_plan(const direct_plan& direct, const table_ref& table, const insert_batch& batch,
+             std::size_t rows, std::byte* memory)
+      : direct_{direct},
+        segments_{table.segment_count()},
+        direct_rows_{direct.best_slice_rows(rows)} {
+    shift_ =
+        segments_ <= tile_threads ? 0 : (std::bit_width(segments_ - 1) + tuning("SHIFT", 0)) / 2;
+    groups_ = ((segments_ - 1) >> shift_) + 1;
+    order_matters_ =
+        batch.ordered && table.shape.has_value_words && batch.action != on_present::apply;
+    entry_bytes_ = table.shape.bytes() / table.shape.slots;
+    const double for_segment = static_cast<double>(rows) / segments_;
+    fine_capacity_ = capacity_for(for_segment);
+    coarse_capacity_ = capacity_for(std::ldexp(for_segment, static_cast<int>(shift_)));
+
+    scratch_layout layout{memory};
+    flags_ = layout.take<build_flags>(1);
+    statuses_ = layout.take<segment_status>(segments_);
+    sizes_ = layout.take<std::uint32_t>(2 * (std::size_t{groups_} + segments_));
+    zeroed_bytes_ = layout.bytes();
+    // The plain run, the tagged run and the direct insert use the same memory in turn.
+    shared_ = layout.take<std::byte>(
+        std::max({lay_out(nullptr, false).bytes, order_matters_ ? lay_out(nullptr, true).bytes : 0,
+                  direct.scratch_bytes(direct_rows_)}));
+    bytes_ = layout.bytes();
+  }
+
+  std::size_t scratch_bytes() const { return bytes_; }
+
+  void run(const stream& s, const partitioned_kernels& kernels, const table_ref& table,
+           const insert_batch& batch) const {
+    fill_bytes(s, flags_, 0, zeroed_bytes_);
+    run_once(s, kernels.plain, table, batch, false);
+    if (order_matters_) run_once(s, kernels.tagged, table, batch, true);
+    direct_.run(s, table, batch, shared_, direct_rows_, statuses_, &flags_->any_left);
+  }
+
+ private:
+  struct buffers {
+    partitions coarse, fine;
+    std::uint32_t segments_at_once;
+    std::size_t bytes;
+  };
+
+  /// Twelve standard deviations hold the rows of distinct keys, and of keys with a few copies.
+  static std::uint32_t capacity_for(double mean) {
+    return static_cast<std::uint32_t>(mean + 12 * std::sqrt(mean) + 64) / 32 * 32;
+  }
+
+  buffers lay_out(std::byte* memory, bool tagged) const {
+    scratch_layout layout{memory};
+    std::uint32_t* sizes =
+        memory != nullptr ? sizes_ + (tagged ? groups_ + segments_ : 0) : nullptr;
+    const auto take = [&](std::size_t count, std::uint32_t capacity) {
+      return partitions{layout.take<std::byte>(count * capacity * entry_bytes_),
+                        layout.take<std::uint32_t>(tagged ? count * capacity : 0), sizes, capacity,
+                        0};
+    };
+    const partitions coarse = take(groups_, coarse_capacity_);
+    if (shift_ == 0) return {coarse, coarse, segments_, layout.bytes()};
+    // Tags make entries larger, so their second pass takes half of the groups at a time.
+    const std::uint32_t at_once = tagged ? (groups_ + 1) / 2 << shift_ : segments_;
+    if (memory != nullptr) sizes += groups_;
+    return {coarse, take(at_once, fine_capacity_), at_once, layout.bytes()};
+  }
+
+  void run_once(const stream& s, const build_kernels& kernels, const table_ref& table,
+                const insert_batch& batch, bool tagged) const {
+    const buffers parts = lay_out(shared_, tagged);
+    build_job job{table, batch, parts.coarse, parts.fine, shift_,
+                  0,     0,     flags_,       statuses_,  order_matters_};
+    kernels.split_batch(s, job);
+    while (job.end_segment < segments_) {
+      job.fine.first = job.first_segment = job.end_segment;
+      job.end_segment = std::min(job.first_segment + parts.segments_at_once, segments_);
+      kernels.build(s, job);
+    }
+  }
+
+  const direct_plan& direct_;
+  std::uint32_t segments_, shift_, groups_, coarse_capacity_, fine_capacity_;
+  std::size_t direct_rows_, entry_bytes_, zeroed_bytes_, bytes_;
+  bool order_matters_;
+  build_flags* flags_;
+  segment_status* statuses_;
+  std::uint32_t* sizes_;
+  std::byte* shared_;
+};
+
+bool can_partition(const table_ref& table, const insert_batch& batch) {
+  const bool operator_fits = batch.combine.native != word_operation::none;
+  return batch.count > 0 && batch.inserted == nullptr &&
+         table.segment_count() <= tile_threads * tile_threads &&
+         (batch.action != on_present::apply || operator_fits);
+}
+
+/// The build reads and writes the whole table, which costs as much as one random atomic for every
+/// 64 bytes of it.
+std::size_t fewest_rows_that_pay(const table_ref& table) {
+  return std::max(fewest_partitioned_rows, table.bucket_bytes() / 64);
+}
+
+/// Far more rows than slots are mostly duplicates, whose partitions would overflow.
+bool partitioning_pays(const table_ref& table, std::size_t count) {
+  return count >= fewest_rows_that_pay(table) && count <= 8 * table.slot_count();
+}
+
+}  // namespace
+
+void engine::insert(call& what, const table_ref& table, const insert_batch& batch) const {
+  const stream& s = what.on;
+  const direct_plan direct{kernels_, table, batch};
+  if (kernels_.partitioned != nullptr && can_partition(table, batch) &&
+      (batch.plan == plan::automatic ? partitioning_pays(table, batch.count)
+                                     : batch.plan != plan::direct)) {
+    const std::size_t slices =
+        batch.plan == plan::sliced ? 3 : divide_up(batch.count, most_partitioned_rows);
+    const slice_scratch scratch = scratch_for_slices(
+        s, divide_up(batch.count, slices), fewest_rows_that_pay(table), [&](std::size_t rows) {
+          return build_plan{direct, table, batch, rows, nullptr}.scratch_bytes();
+        });
+    if (scratch.items > 0) {
+      what.plan = scratch.items < batch.count ? "sliced" : "partitioned";
+      const build_plan build{direct, table, batch, scratch.items, scratch.memory.data()};
+      for (std::size_t first = 0; first < batch.count; first += scratch.items) {
+        build.run(s, *kernels_.partitioned, table, batch.slice(first, scratch.items));
+      }
+      return;
+    }
+  }
+
+  const std::size_t rows =
+      direct.best_slice_rows(batch.plan == plan::sliced ? divide_up(batch.count, 3) : batch.count);
+  const slice_scratch scratch = scratch_for_slices(
+      s, rows, insert_threads, [&](std::size_t slice) { return direct.scratch_bytes(slice); });
+  if (scratch.items == 0 && rows > 0) {
+    fail<out_of_memory>(what.name, "no memory for the scratch of even ", insert_threads, " rows");
+  }
+  direct.run(s, table, batch, scratch.memory.data(), scratch.items);
+}
+
+}  // namespace bykey::detail::gpu

@@ -1,0 +1,75 @@
+// Launching the partitioned kernels of the default word layouts.
+#pragma once
+
+#include <bykey/cuda/table_engine.cuh>
+
+#include "core/scratch.hpp"
+#include "cuda/table_regions.cuh"
+#include "cuda/table_segment.cuh"
+
+namespace bykey::detail::gpu {
+
+struct build_kernels {
+  void (*split_batch)(const stream&, const build_job&);
+  /// The second pass if there is one, and the build, for the job's segments.
+  void (*build)(const stream&, const build_job&);
+};
+
+struct partitioned_kernels {
+  build_kernels plain, tagged;
+  void (*lookup)(const stream&, const region_job&);
+};
+
+int tuning(const char* name, int fallback);
+
+template <class Layout, bool Tagged>
+build_kernels build_kernels_for() {
+  using item = entry_of<Layout>;
+  // The tagged run mostly has nothing to do, and few blocks find that out soonest.
+  static constexpr auto run = [](const stream& s, void (*kernel)(build_job), std::size_t blocks,
+                                 std::size_t shared_bytes, const build_job& job) {
+    if (Tagged)
+      blocks = std::min(blocks, 2 * attribute(s.device(), cudaDevAttrMultiProcessorCount));
+    launch(s, {blocks, tile_threads, shared_bytes}, kernel, job);
+  };
+  const auto split_batch = [](const stream& s, const build_job& job) {
+    run(s, split_batch_kernel<Layout, Tagged>,
+        divide_up(job.batch.count, tile_entries<item, Tagged>), tile_bytes<item, Tagged>, job);
+  };
+  const auto build = [](const stream& s, const build_job& job) {
+    const std::size_t segments = job.end_segment - job.first_segment;
+    if (job.shift > 0) {
+      const std::size_t tiles = divide_up(segments, std::size_t{1} << job.shift) *
+                                divide_up(job.coarse.capacity, tile_entries<item, Tagged>);
+      run(s, split_groups_kernel<Layout, Tagged>, tiles, tile_bytes<item, Tagged>, job);
+    }
+    run(s, build_segments_kernel<Layout, Tagged>, segments,
+        sizeof(typename segment_builder<Layout, Tagged>::storage), job);
+  };
+  return {split_batch, build};
+}
+
+template <class Layout>
+void lookup_by_region(const stream& s, const region_job& job) {
+  using word = typename Layout::word;
+  launch(s, {job.tiles, tile_threads, tile_queries * sizeof(word)}, sort_queries_kernel<word>, job);
+  const int in_flight = tuning("FLIGHT", 2);
+  launch(s, {divide_up(job.tiles, answer_threads / warp_size) * job.regions, answer_threads},
+         in_flight == 1   ? answer_queries_kernel<Layout, 1>
+         : in_flight == 2 ? answer_queries_kernel<Layout, 2>
+                          : answer_queries_kernel<Layout, 3>,
+         job);
+  launch(s, {job.tiles, tile_threads, unsort_bytes<word>}, unsort_answers_kernel<word>, job);
+}
+
+template <table_form Form>
+const table_engine& make_engine() {
+  using layout = default_layout<Form, true>;
+  static const partitioned_kernels partitioned{build_kernels_for<layout, false>(),
+                                               build_kernels_for<layout, layout::has_value_words>(),
+                                               lookup_by_region<layout>};
+  static const engine instance{kernels_for<layout>(&partitioned)};
+  return instance;
+}
+
+}  // namespace bykey::detail::gpu

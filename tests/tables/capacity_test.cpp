@@ -1,0 +1,111 @@
+// Capacity is a promise, and erased slots come back.
+#include "support.hpp"
+
+using map32 = bk::static_map<std::uint32_t, std::uint32_t>;
+using growing64 = bk::hash_map<std::uint64_t, std::uint64_t>;
+
+TEST_CASE("a table takes as many keys as it was made for", "[table]") {
+  const bk::stream s = BYKEY_STREAM();
+  const bk::table_options options = EVERY_PLAN();
+  for (std::size_t count = 0; count <= 64; ++count) {
+    map32 map{s, count, options};
+    const auto keys = distinct<std::uint32_t>(s, count, count);
+    REQUIRE(map.insert(s, keys, keys).get() == bk::insert_counts{count, 0, 0});
+    REQUIRE(map.size(s).get() == count);
+    REQUIRE(map.bytes() <= 4096);
+  }
+}
+
+TEST_CASE("a full table answers misses, rejects, and takes a key after an erase", "[table]") {
+  const bk::stream s = BYKEY_STREAM();
+  bk::table_options options = EVERY_PLAN();
+  options.load_factor = GENERATE(0.5, 0.95);
+  map32 map{s, 100'000, options};
+  const std::size_t full = map.capacity();
+  const auto keys = distinct<std::uint32_t>(s, full, 1);
+  const auto others = distinct<std::uint32_t>(s, 1'000'000, 1, full);
+  const auto one = others.slice(0, 1);
+  REQUIRE(map.insert(s, keys, keys).get() == bk::insert_counts{full, 0, 0});
+  REQUIRE(map.count(s, others).get() == 0);
+  REQUIRE(map.insert(s, one, one).get() == bk::insert_counts{0, 0, 1});
+  REQUIRE(map.insert_or_assign(s, keys, keys).get() == bk::insert_counts{0, full, 0});
+  REQUIRE(map.erase(s, keys.slice(5, 1)).get() == 1);
+  REQUIRE(map.insert(s, one, one).get() == bk::insert_counts{1, 0, 0});
+
+  map.clear(s);
+  REQUIRE(map.insert(s, others, others).get() == bk::insert_counts{full, 0, others.size() - full});
+  REQUIRE(map.count(s, others).get() == full);
+}
+
+TEST_CASE("rounds of filling and erasing keep the memory level", "[table]") {
+  const bk::stream s = BYKEY_STREAM();
+  constexpr std::size_t each = 2000;
+  growing64 map{s, 0, EVERY_PLAN()};
+  const auto kept = distinct<std::uint64_t>(s, each, 1);
+  map.insert(s, kept, kept);
+  std::size_t bytes = 0;
+  std::size_t erased = 0;
+  for (std::size_t round = 1; round <= 1000; ++round) {
+    const auto keys = distinct<std::uint64_t>(s, each, 1, round * each);
+    map.insert(s, keys, keys);
+    erased += map.erase(s, keys).get();
+    if (round == 1) bytes = map.bytes();
+  }
+  REQUIRE(erased == 1000 * each);
+  REQUIRE(map.bytes() == bytes);
+  REQUIRE_THAT(map.find(s, kept).values, equals(s, kept));
+}
+
+TEST_CASE("a table grows through uneven batches", "[table]") {
+  const bk::stream s = BYKEY_STREAM();
+  constexpr std::size_t count = 1'000'000;
+  const auto keys = GENERATE(true, false)
+                        ? distinct<std::uint64_t>(s, count, 1)
+                        : sequence<std::uint64_t>(s, count, 0, std::int64_t{1} << 32);
+  growing64 map{s, 8, EVERY_PLAN()};
+  for (std::size_t first = 0, size = 1; first < count; first += size, size = size * 7 % 300'007) {
+    const auto part = keys.slice(first, std::min(size, count - first));
+    map.insert(s, part, part);
+  }
+  REQUIRE(map.size(s).get() == count);
+  REQUIRE_THAT(map.find(s, keys).values, equals(s, keys));
+
+  const std::size_t capacity = map.capacity();
+  REQUIRE(capacity < 5 * count / 2);
+  map.insert_or_assign(s, keys, keys);
+  REQUIRE(map.capacity() == capacity);
+
+  growing64 copy{s};
+  const auto [listed_keys, listed_values] = map.items(s);
+  copy.insert(s, listed_keys, listed_values);
+  REQUIRE_THAT(copy.find(s, keys).values, equals(s, keys));
+
+  map.erase(s, keys.slice(10, count - 10));
+  map.rehash(s);
+  REQUIRE(map.bytes() < 4096);
+  REQUIRE(map.count(s, keys).get() == 10);
+}
+
+TEST_CASE("a table and a large insert take little more memory than they must", "[table]") {
+  limited_memory memory;
+  const bk::stream s = BYKEY_STREAM();
+  constexpr std::size_t count = 5'000'000;
+  constexpr std::size_t input_bytes = count * 8;
+  const auto keys = distinct<std::uint32_t>(s, count, 1);
+  map32 map{s.with_memory(memory), count, {.load_factor = 0.5}};
+  REQUIRE(map.bytes() <= 2 * input_bytes * 105 / 100);
+  REQUIRE(map.insert(s.with_memory(memory), keys, keys).get().inserted == count);
+  REQUIRE(memory.stats().peak_bytes - map.bytes() <= input_bytes * 5 / 2);
+}
+
+TEST_CASE("more than 2^31 keys", "[table][large]") {
+  const bk::stream s = BYKEY_STREAM();
+  constexpr std::size_t count = (std::size_t{1} << 31) + 5;
+  const auto keys = distinct<std::uint32_t>(s, count, 1);
+  bk::static_set<std::uint32_t> set{
+      s, count, {0.8, GENERATE(bk::plan::automatic, bk::plan::direct)}};
+  REQUIRE(set.insert(s, keys).get() == bk::insert_counts{count, 0, 0});
+  REQUIRE(set.size(s).get() == count);
+  REQUIRE(set.count(s, keys).get() == count);
+  REQUIRE(set.count(s, distinct<std::uint32_t>(s, 1000, 1, count)).get() == 0);
+}
