@@ -7,6 +7,10 @@ target_compile_definitions(fasta INTERFACE GENOME_FOLDER="${CMAKE_CURRENT_SOURCE
 target_include_directories(fasta INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(fasta PUBLIC ZLIB::ZLIB bykey_warnings)
 
+add_executable(count_kmers count_kmers.cpp)
+# Your own project links bykey::bykey. This part of it is quicker to build.
+target_link_libraries(count_kmers PRIVATE bykey_tables fasta CLI11::CLI11)
+
 if(BYKEY_BUILD_TESTS)
   add_subdirectory(tests)
 endif()

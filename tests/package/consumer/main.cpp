@@ -9,10 +9,12 @@ namespace bk = bykey;
 std::vector<int> squares_below(int count);
 
 int main() {
-  const std::vector<int> squares = squares_below(4);
   const bk::stream s{bk::device::best()};
-  const bk::vector<int> copy{s, squares};
-  const bool right = copy.to_host(s) == std::vector{0, 1, 4, 9};
-  std::cout << (right ? "right" : "wrong") << " on " << s.device() << '\n';
-  return right ? 0 : 1;
+  bk::hash_set<int> squares{s};
+  squares.insert(s, bk::vector<int>{s, squares_below(4)});
+
+  const bk::vector<int> queries{s, std::vector{1, 2, 4, 8, 9, 16}};
+  const auto found = squares.count(s, queries).get();
+  std::cout << found << " squares found on " << s.device() << '\n';
+  return found == 3 ? 0 : 1;
 }
