@@ -48,9 +48,21 @@ struct with_malloc {
   bk::stream s;
 };
 
+template <class Allocator>
+void one_size(benchmark::State& state, bk::device where) {
+  const Allocator memory{bk::stream{where}};
+  const auto step = [&, bytes = state.range(0)] {
+    void* block = memory.allocate(bytes);
+    benchmark::DoNotOptimize(block);
+    memory.free(block);
+  };
+  step();
+  for (auto _ : state) step();
+}
+
 /// Each step frees one of `live` blocks at random, and allocates 256 bytes to 2 MiB in its place.
 template <class Allocator>
-void allocate_and_free(benchmark::State& state, bk::device where) {
+void mixed_sizes(benchmark::State& state, bk::device where) {
   const Allocator memory{bk::stream{where}};
   std::vector<void*> live(state.range(0));
   std::vector<std::pair<std::size_t, std::size_t>> steps(4096);
@@ -72,12 +84,15 @@ void allocate_and_free(benchmark::State& state, bk::device where) {
 }
 
 /// A call that takes scratch, writes all of it and waits.
-void fill_scratch(benchmark::State& state, bk::device where, bool use_heap) {
-  const bk::stream s =
-      bk::stream{where}.with_memory(use_heap ? bk::default_heap(where) : bk::system_memory(where));
+template <class Allocator>
+void fill_scratch(benchmark::State& state, bk::device where) {
+  const Allocator memory{bk::stream{where}};
+  const std::size_t bytes = state.range(0) << 20;
   const auto call = [&] {
-    static_cast<void>(bk::vector<char>{s, static_cast<std::size_t>(state.range(0)) << 20});
-    s.wait();
+    void* scratch = memory.allocate(bytes);
+    bk::detail::fill_bytes(memory.s, scratch, 1, bytes);
+    memory.free(scratch);
+    memory.s.wait();
   };
   call();
   for (auto _ : state) call();
@@ -111,6 +126,17 @@ auto* add(const std::string& name, Arguments... arguments) {
   return benchmark::RegisterBenchmark(name, arguments...)->UseRealTime();
 }
 
+template <class Allocator>
+void add_allocator(const std::string& allocator, bk::device where) {
+  const std::string name = allocator + "/" + where.name();
+  add("one_size/" + name, one_size<Allocator>, where)->ArgName("bytes")->Arg(256)->Arg(2 << 20);
+  add("mixed_sizes/" + name, mixed_sizes<Allocator>, where)->ArgName("live")->Arg(1)->Arg(1000);
+  add("scratch/" + name, fill_scratch<Allocator>, where)
+      ->ArgName("MiB")
+      ->Arg(where.is_cuda() ? 4096 : 600)
+      ->Unit(benchmark::kMillisecond);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -122,16 +148,11 @@ int main(int argc, char** argv) {
   add("direct_call", call_directly);
   for (const bk::device where : bk::device::all()) {
     const std::string on = "/" + where.name();
-    const bool gpu = where.is_cuda();
-    for (auto* each :
-         {add("allocate/heap" + on, allocate_and_free<with_heap>, where),
-          gpu ? add("allocate/cudaMallocAsync" + on, allocate_and_free<with_cuda_pool>, where)
-              : add("allocate/malloc" + on, allocate_and_free<with_malloc>, where)}) {
-      each->ArgName("live")->Arg(1)->Arg(1000);
-    }
-    for (auto* each : {add("scratch/heap" + on, fill_scratch, where, true),
-                       add("scratch/system" + on, fill_scratch, where, false)}) {
-      each->ArgName("MiB")->Arg(gpu ? 4096 : 600)->Unit(benchmark::kMillisecond);
+    add_allocator<with_heap>("heap", where);
+    if (where.is_cuda()) {
+      add_allocator<with_cuda_pool>("cudaMallocAsync", where);
+    } else {
+      add_allocator<with_malloc>("malloc", where);
     }
     add("dispatch/no_layer" + on, dispatch, where, bk::dispatch_key::undefined);
     add("dispatch/empty_layer" + on, dispatch, where, empty_layer);

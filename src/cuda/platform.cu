@@ -87,20 +87,23 @@ bool takes_events(cudaStream_t handle) {
   return succeeded(cudaStreamIsCapturing(handle, &status)) && status == cudaStreamCaptureStatusNone;
 }
 
-/// The heap asks this on every call, so it goes straight to the driver.
-bool surely_not_capturing(cudaStream_t handle) {
-  using query = CUresult (*)(CUstream, CUstreamCaptureStatus*);
-  static const auto is_capturing = [] {
-    constexpr unsigned since_version = 10000;
-    void* function = nullptr;
-    succeeded(cudaGetDriverEntryPointByVersion("cuStreamIsCapturing", &function, since_version,
-                                               cudaEnableLegacyStream));
-    return reinterpret_cast<query>(function);
-  }();
-  CUstreamCaptureStatus status{};
-  return handle == cudaStreamLegacy ||
-         (is_capturing != nullptr && is_capturing(handle, &status) == CUDA_SUCCESS &&
-          status == CU_STREAM_CAPTURE_STATUS_NONE);
+using capture_query = CUresult (*)(CUstream, CUstreamCaptureStatus*);
+
+/// Null where there is no driver.
+capture_query find_capture_query() {
+  constexpr unsigned since_version = 10000;
+  void* function = nullptr;
+  succeeded(cudaGetDriverEntryPointByVersion("cuStreamIsCapturing", &function, since_version,
+                                             cudaEnableLegacyStream));
+  return reinterpret_cast<capture_query>(function);
+}
+
+[[gnu::noinline]] std::uint64_t active_capture_id(native_stream s) {
+  const device_guard guard{s.where};
+  cudaStreamCaptureStatus status{};
+  unsigned long long id = 0;
+  check(cudaStreamGetCaptureInfo(s.handle, &status, &id), "cudaStreamGetCaptureInfo");
+  return status == cudaStreamCaptureStatusActive ? id + 1 : 0;
 }
 
 class cuda_runtime final : public gpu_platform {
@@ -196,12 +199,14 @@ class cuda_runtime final : public gpu_platform {
   }
 
   std::uint64_t capture_id(native_stream s) const override {
-    if (surely_not_capturing(s.handle)) return 0;
-    const device_guard guard{s.where};
-    cudaStreamCaptureStatus status{};
-    unsigned long long id = 0;
-    check(cudaStreamGetCaptureInfo(s.handle, &status, &id), "cudaStreamGetCaptureInfo");
-    return status == cudaStreamCaptureStatusActive ? id + 1 : 0;
+    // The heap asks this on every call, so the usual answer comes straight from the driver.
+    static const capture_query is_capturing = find_capture_query();
+    CUstreamCaptureStatus status{};
+    const bool surely_none =
+        s.handle == cudaStreamLegacy ||
+        (is_capturing != nullptr && is_capturing(s.handle, &status) == CUDA_SUCCESS &&
+         status == CU_STREAM_CAPTURE_STATUS_NONE);
+    return surely_none ? 0 : active_capture_id(s);
   }
 
   void give_to_graph(native_stream s, std::shared_ptr<void> object) const override {

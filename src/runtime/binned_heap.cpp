@@ -19,11 +19,7 @@ void binned_heap::state::check_stream(const char* call, const stream& s) const {
 
 detail::lane& binned_heap::state::lane_of(const std::shared_ptr<timeline>& line) {
   if (!line) return blocks_.idle();
-  if (last_lane_->line != line) {
-    if (lanes_.size() >= lanes_before_cleaning_) drop_empty_lanes();
-    last_lane_ = &lanes_[line.get()];
-    last_lane_->line = line;
-  }
+  if (last_lane_->line != line) switch_lane(line);
   return *last_lane_;
 }
 
@@ -41,18 +37,6 @@ detail::block* binned_heap::state::find_quickly(const request& wanted) {
     if (own != nullptr && (best == nullptr || own->size <= best->size)) best = own;
   }
   return best != nullptr && would_pin(*best, wanted.size) ? nullptr : best;
-}
-
-/// Scratch that one stream took and freed in a capture serves its later calls in that capture.
-detail::block* binned_heap::state::unpark(const timeline& graph, std::size_t size) {
-  const auto entry = std::ranges::find_if(parked_, [&](const parked_block& parked) {
-    return parked.until.size() == 1 && parked.until[0].line.get() == &graph &&
-           parked.memory->size >= size && parked.memory->size / 2 < size;
-  });
-  if (entry == parked_.end()) return nullptr;
-  block* b = entry->memory;
-  parked_.erase(entry);
-  return b;
 }
 
 void* binned_heap::state::allocate(const stream& s, std::size_t bytes) {
@@ -82,39 +66,20 @@ void* binned_heap::state::allocate(const stream& s, std::size_t bytes) {
   return b->address;
 }
 
-void binned_heap::state::park(block* b, const stream& s, std::span<const stream> others) {
-  std::vector<detail::milestone> until;
-  if (b->graph) until.emplace_back(b->graph);
-  const auto add = [&](const stream& user) {
-    const auto& line = detail::timeline_of(user);
-    if (!line) return;
-    const auto graph = line->is_reachable() ? line->capture() : nullptr;
-    if (graph && graph == b->graph) return;
-    if (graph) until.emplace_back(graph);
-    until.emplace_back(line);
-  };
-  add(s);
-  std::ranges::for_each(others, add);
-  parked_.push_back({b, std::move(until)});
-  b->graph.reset();
-}
-
 void binned_heap::state::deallocate(const stream& s, std::span<const stream> others,
                                     void* pointer) {
   check_stream("binned_heap::deallocate", s);
   if (pointer == nullptr) return;
-  block* b = blocks_.find(pointer);
+  const auto& line = detail::timeline_of(s);
+  const bool capturing = line && line->is_capturing();
+  lane& owner = lane_of(line);
+  block* b = blocks_.forget(pointer);
   if (b == nullptr) {
     detail::fail("binned_heap::deallocate", "pointer is ", pointer,
                  ", which was freed already or is no block of this heap");
   }
-  const auto& line = detail::timeline_of(s);
-  const bool parks = b->graph || !others.empty() || (line && line->capture());
-  lane& owner = parks ? blocks_.idle() : lane_of(line);
-  if (parks) park(b, s, others);
-  blocks_.forget(b);
   in_use_ -= b->size;
-  if (parks) return;
+  if (capturing || b->graph || !others.empty()) return park(b, s, others);
   const detail::slab& home = *blocks_.release(b, owner, line ? line->now() : 0)->home;
   if (home.taken_blocks == 0 && blocks_.unused_bytes() > idle_limit_) release_surplus();
 }
@@ -156,12 +121,12 @@ binned_heap::binned_heap(device where, const heap_options& options)
 
 binned_heap::~binned_heap() = default;
 
-void* binned_heap::allocate(const stream& s, std::size_t bytes) {
+[[gnu::flatten]] void* binned_heap::allocate(const stream& s, std::size_t bytes) {
   const std::scoped_lock lock{state_->mutex};
   return state_->allocate(s, bytes);
 }
 
-void binned_heap::deallocate(const stream& s, void* pointer) {
+[[gnu::flatten]] void binned_heap::deallocate(const stream& s, void* pointer) {
   const std::scoped_lock lock{state_->mutex};
   state_->deallocate(s, {}, pointer);
 }

@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <deque>
 #include <list>
+#include <utility>
 #include <vector>
 
 #include <bykey/runtime/function_ref.hpp>
@@ -75,9 +76,8 @@ class block_map {
 
   /// Enters a taken block in the address table.
   void remember(block* b);
-  /// The block that starts at `address` in the table, or null.
-  block* find(const void* address) const;
-  void forget(const block* b);
+  /// Removes the block that starts at `address` from the table. Null if there is none.
+  block* forget(const void* address);
 
   /// The first of adjacent free blocks that are all `usable`, hold `size` bytes together and
   /// include one of `among`; or null. Takes time in proportion to the free blocks.
@@ -85,6 +85,9 @@ class block_map {
                          function_ref<bool(const block&)> usable);
 
  private:
+  static void link(block* b) { b->owner->of(b->home->serves).insert(b); }
+  static void unlink(block* b) { b->owner->of(b->home->serves).erase(b); }
+
   void grow_records();
   block* new_record();
   void recycle(block* b);
@@ -105,7 +108,102 @@ class block_map {
   // Chained through the records, because a node of std::unordered_map costs more to allocate than
   // all the rest of a call.
   std::vector<block*> table_ = std::vector<block*>(64);
+  int table_shift_ = std::countl_zero(table_.size()) + 1;
   std::size_t live_count_ = 0;
 };
+
+// What every allocation and free runs is inline.
+
+inline block* block_map::new_record() {
+  --spare_count_;
+  return std::exchange(spare_, spare_->next);
+}
+
+inline void block_map::recycle(block* b) {
+  b->owner = nullptr;
+  b->next = std::exchange(spare_, b);
+  ++spare_count_;
+}
+
+inline void block_map::absorb_next(block* b) {
+  block* next = b->after;
+  b->size += next->size;
+  b->after = next->after;
+  if (b->after != nullptr) b->after->before = b;
+  recycle(next);
+}
+
+inline block* block_map::take(block* first, std::size_t size) {
+  unlink(first);
+  while (first->size < size) {
+    unlink(first->after);
+    // What is left over comes from the last block of the run, and stays with its owner.
+    first->owner = first->after->owner;
+    first->freed_in = first->after->freed_in;
+    absorb_next(first);
+  }
+  if (first->size > size) {
+    block* rest = new_record();
+    rest->address = first->address + size;
+    rest->size = first->size - size;
+    rest->home = first->home;
+    rest->before = first;
+    rest->after = first->after;
+    rest->owner = first->owner;
+    rest->freed_in = first->freed_in;
+    if (rest->after != nullptr) rest->after->before = rest;
+    first->after = rest;
+    first->size = size;
+    link(rest);
+  }
+  first->owner = nullptr;
+  if (first->home->taken_blocks++ == 0) unused_ -= first->home->size;
+  return first;
+}
+
+inline block* block_map::merge_into(lane& owner, block* b, timeline::epoch freed_in) {
+  if (b->after != nullptr && b->after->owner == &owner) {
+    freed_in = std::max(freed_in, b->after->freed_in);
+    unlink(b->after);
+    absorb_next(b);
+  }
+  if (b->before != nullptr && b->before->owner == &owner) {
+    b = b->before;
+    freed_in = std::max(freed_in, b->freed_in);
+    unlink(b);
+    absorb_next(b);
+  }
+  b->owner = &owner;
+  b->freed_in = freed_in;
+  link(b);
+  return b;
+}
+
+inline block* block_map::release(block* b, lane& owner, timeline::epoch freed_in) {
+  if (--b->home->taken_blocks == 0) {
+    unused_ += b->home->size;
+    b->home->last_use = ++clock_;
+  }
+  return merge_into(owner, b, freed_in);
+}
+
+inline std::size_t block_map::chain_of(const void* address) const {
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  const std::uint64_t hash = reinterpret_cast<std::uintptr_t>(address) * golden_ratio;
+  return hash >> table_shift_;
+}
+
+inline void block_map::remember(block* b) {
+  b->next = std::exchange(table_[chain_of(b->address)], b);
+  ++live_count_;
+}
+
+inline block* block_map::forget(const void* address) {
+  block** entry = &table_[chain_of(address)];
+  while (*entry != nullptr && (*entry)->address != address) entry = &(*entry)->next;
+  if (*entry == nullptr) return nullptr;
+  --live_count_;
+  return std::exchange(*entry, (*entry)->next);
+}
 
 }  // namespace bykey::detail

@@ -15,6 +15,11 @@ namespace bykey::detail {
 struct lane;
 struct slab;
 
+struct list_place {
+  int bin = 0;
+  int range = 0;
+};
+
 /// The record of a piece of a slab. It lies on the host; the heap never touches what it serves.
 struct block {
   std::byte* address = nullptr;
@@ -26,6 +31,7 @@ struct block {
   /// The neighbours in a free list. A taken block uses `next` for its chain in the address table.
   block* previous = nullptr;
   block* next = nullptr;
+  list_place listed_at = {};
   /// Who may use a free block; null for a taken one.
   lane* owner = nullptr;
   /// A free block is idle once its owner's stream has passed this.
@@ -42,7 +48,7 @@ class free_lists {
   bool empty() const { return bin_mask_ == 0; }
 
   void insert(block* b) {
-    const auto [bin, range] = place_of(b->size);
+    const auto [bin, range] = b->listed_at = place_of(b->size);
     block*& head = heads_[bin][range];
     b->previous = nullptr;
     b->next = head;
@@ -58,7 +64,7 @@ class free_lists {
       b->previous->next = b->next;
       return;
     }
-    const auto [bin, range] = place_of(b->size);
+    const auto [bin, range] = b->listed_at;
     heads_[bin][range] = b->next;
     if (b->next != nullptr) return;
     range_masks_[bin] &= ~(1U << range);
@@ -97,13 +103,8 @@ class free_lists {
   static_assert(bin_count <= 64 && range_bits <= 5, "each mask is one word");
   static_assert(range_bits <= first_bin_bits, "place_of shifts by their difference");
 
-  struct place {
-    int bin;
-    int range;
-  };
-
-  static place place_of(std::size_t size) {
-    const int top_bit = 63 - std::countl_zero(size);
+  static list_place place_of(std::size_t size) {
+    const int top_bit = 63 - __builtin_clzll(size);
     return {top_bit - first_bin_bits,
             static_cast<int>(size >> (top_bit - range_bits)) - (1 << range_bits)};
   }

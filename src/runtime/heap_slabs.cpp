@@ -176,6 +176,12 @@ void binned_heap::state::drain() {
   settle();
 }
 
+void binned_heap::state::switch_lane(const std::shared_ptr<timeline>& line) {
+  if (lanes_.size() >= lanes_before_cleaning_) drop_empty_lanes();
+  last_lane_ = &lanes_[line.get()];
+  last_lane_->line = line;
+}
+
 /// Keeps streams that come and go from leaving lanes behind, at a constant cost for each.
 void binned_heap::state::drop_empty_lanes() {
   constexpr std::size_t few_lanes = 32;

@@ -55,6 +55,8 @@ class binned_heap::state {
   lane& lane_of(const std::shared_ptr<timeline>& line);
   block* find_quickly(const request& wanted);
   bool would_pin(const block& b, std::size_t size) const;
+
+  // heap_graphs.cpp
   block* unpark(const timeline& graph, std::size_t size);
   void park(block* b, const stream& s, std::span<const stream> others);
 
@@ -67,6 +69,7 @@ class binned_heap::state {
   void settle();
   void finish_lanes();
   void drain();
+  void switch_lane(const std::shared_ptr<timeline>& line);
   void drop_empty_lanes();
   std::size_t release_slabs(std::size_t keep);
   [[noreturn]] void fail_to_allocate(std::size_t bytes);

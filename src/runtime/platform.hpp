@@ -82,7 +82,7 @@ class gpu_platform : public platform {
   virtual void order_after(native_stream s, const event& mark) const = 0;
   virtual double microseconds_between(const event& start, const event& end) const = 0;
 
-  /// A number for the capture that `s` is in, or 0. Costs a few nanoseconds where there is none.
+  /// A number for the capture that `s` is in, or 0. Cheap where there is none.
   virtual std::uint64_t capture_id(native_stream s) const = 0;
   /// Has the graph that `s` is capturing own `object`, until the graph, its copies and their
   /// launches are gone. The object's destructor must not call CUDA.

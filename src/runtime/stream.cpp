@@ -103,12 +103,14 @@ std::shared_ptr<stream_state> wrap(device where, CUstream_st* native) {
 
 }  // namespace
 
-const std::shared_ptr<timeline>& timeline_of(const stream& s) { return s.state_->line; }
-
 }  // namespace detail
 
 stream::stream(std::shared_ptr<detail::stream_state> state)
-    : state_{std::move(state)}, device_{state_->where}, native_{state_->native}, id_{state_->id} {}
+    : state_{std::move(state)},
+      device_{state_->where},
+      native_{state_->native},
+      id_{state_->id},
+      timeline_{&state_->line} {}
 
 stream::stream(bykey::device where) : stream{detail::create(where)} {}
 

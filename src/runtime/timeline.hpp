@@ -43,6 +43,7 @@ class timeline {
   /// Orders the later work of `s` after `e`. Blocks if `s` is a CPU stream.
   void hold_back(const stream& s, epoch e);
 
+  bool is_capturing() const { return platform_->capture_id(queue_) != 0; }
   /// The timeline of the graph that the stream is capturing, or null.
   std::shared_ptr<timeline> capture() {
     const std::uint64_t id = platform_->capture_id(queue_);
@@ -89,7 +90,7 @@ struct milestone {
 
 /// Whether work queued on `s` now goes into a graph.
 inline bool is_capturing(const stream& s) {
-  return s.device().is_cuda() && cuda_platform().capture_id({s.device(), s.native()}) != 0;
+  return s.device().is_cuda() && timeline_of(s)->is_capturing();
 }
 
 /// Whether `s` is the `cudaStreamPerThread` of another thread.

@@ -115,7 +115,7 @@ TEST_CASE("the environment switches the layers and the heap", "[trace][environme
   const scratch_file trace;
   CHECK(passes_in_new_process("[environment]",
                               {"BYKEY_CHECK=1", "BYKEY_TRACE=" + trace.path, "BYKEY_HEAP=0",
-                               "BYKEY_DEVICE=" + s.device().name()}));
+                               "BYKEY_REQUIRE_GPU=0", "BYKEY_DEVICE=" + s.device().name()}));
   CHECK_THAT(call_named(trace, "last"), ContainsSubstring("device_us"));
   CHECK(trace.text().ends_with("]\n"));
 }

@@ -17,7 +17,7 @@ struct fault_record;
 struct stream_state;
 class timeline;
 /// Null for a CPU stream, which is never behind.
-const std::shared_ptr<timeline>& timeline_of(const stream& s);
+inline const std::shared_ptr<timeline>& timeline_of(const stream& s);
 }  // namespace detail
 
 /// An ordered queue of work on one device. Copies name the same queue. On the CPU a call has
@@ -65,7 +65,12 @@ class stream {
   bykey::device device_;
   CUstream_st* native_;
   std::uint64_t id_;
+  const std::shared_ptr<detail::timeline>* timeline_;  // Lies in `state_`.
   memory_resource* resource_ = nullptr;
 };
+
+inline const std::shared_ptr<detail::timeline>& detail::timeline_of(const stream& s) {
+  return *s.timeline_;
+}
 
 }  // namespace bykey
