@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/backoff_lock.hpp"
 #include "runtime/block_map.hpp"
 
 namespace bykey {
@@ -25,7 +26,7 @@ class binned_heap::state {
   heap_stats stats();
 
   /// Guards all of the above.
-  std::mutex mutex;
+  detail::backoff_lock mutex;
 
  private:
   using block = detail::block;

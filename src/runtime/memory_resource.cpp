@@ -24,7 +24,7 @@ struct device_defaults {
 
 constinit std::array<device_defaults, 1 + most_gpus> all_defaults;
 constinit std::mutex creation_mutex;
-constinit std::mutex* cpu_heap_mutex = nullptr;
+constinit detail::backoff_lock* cpu_heap_mutex = nullptr;
 
 device_defaults& defaults_of(device where) {
   if (where.index() >= most_gpus) {
