@@ -19,7 +19,8 @@ function(bykey_tidy_source target source)
   endforeach()
   if(BYKEY_CUDA AND source MATCHES "\\.cu$")
     list(APPEND flags -x cuda --cuda-host-only --cuda-gpu-arch=sm_90 -Wno-unknown-cuda-version
-      --cuda-path=${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT})
+      --cuda-path=${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}
+      -include ${PROJECT_SOURCE_DIR}/cmake/tidy_cuda.cuh)
   else()
     list(APPEND flags -x c++)
   endif()
