@@ -28,7 +28,7 @@ constexpr key_set sparse{make_dispatch_key(63), make_dispatch_key(0), make_dispa
 
 static_assert(sizeof(key_set) == 8);
 static_assert(std::ranges::forward_range<key_set>);
-static_assert(key_set{}.empty() && key_set{} == key_set{dispatch_key::undefined});
+static_assert(key_set{}.empty() && key_set::from_bits(0) == key_set{dispatch_key::undefined});
 static_assert(key_set{}.highest() == dispatch_key::undefined);
 static_assert(key_set{}.begin() == key_set{}.end());
 static_assert(!key_set::full().has(dispatch_key::undefined));
