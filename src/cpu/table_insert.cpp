@@ -1,6 +1,5 @@
 // Inserts on the CPU. A large batch is sorted by table region, tile by tile; then each region is
 // filled by one thread, which takes that region's run of every tile in order.
-#include <atomic>
 #include <cstring>
 
 #include <bykey/cpu/parallel.hpp>
@@ -73,7 +72,8 @@ struct sorted_tiles {
 /// Walks one region's runs as if they were one array.
 class region_cursor {
  public:
-  region_cursor(const sorted_tiles& tiles, std::size_t region) : tiles_{tiles}, region_{region} {}
+  region_cursor() = default;
+  region_cursor(const sorted_tiles& tiles, std::size_t region) : tiles_{&tiles}, region_{region} {}
 
   std::size_t read(block_buffer& block, std::size_t most) {
     return walk(most, [&](std::byte* run, std::size_t at, std::size_t bytes) {
@@ -89,12 +89,12 @@ class region_cursor {
  private:
   template <class Transfer>
   std::size_t walk(std::size_t most, const Transfer& transfer) {
-    const std::size_t each = tiles_.item_bytes;
+    const std::size_t each = tiles_->item_bytes;
     std::size_t done = 0;
-    while (done < most && tile_ < tiles_.count) {
-      const std::uint16_t* run = tiles_.starts_of(tile_) + region_;
+    while (done < most && tile_ < tiles_->count) {
+      const std::uint16_t* run = tiles_->starts_of(tile_) + region_;
       const std::size_t count = std::min(most - done, run[1] - run[0] - offset_);
-      transfer(tiles_.tile(tile_) + (run[0] + offset_) * each, done * each, count * each);
+      transfer(tiles_->tile(tile_) + (run[0] + offset_) * each, done * each, count * each);
       done += count;
       offset_ += count;
       if (run[0] + offset_ == run[1]) next_tile();
@@ -105,24 +105,42 @@ class region_cursor {
   void next_tile() {
     constexpr std::size_t ahead = 6;
     offset_ = 0;
-    if (++tile_ + 2 * ahead >= tiles_.count) return;
-    __builtin_prefetch(tiles_.starts_of(tile_ + 2 * ahead) + region_);
-    const std::uint16_t* run = tiles_.starts_of(tile_ + ahead) + region_;
-    const std::byte* first = tiles_.tile(tile_ + ahead) + run[0] * tiles_.item_bytes;
-    const std::size_t bytes = std::min<std::size_t>((run[1] - run[0]) * tiles_.item_bytes, 1024);
+    if (++tile_ + 2 * ahead >= tiles_->count) return;
+    __builtin_prefetch(tiles_->starts_of(tile_ + 2 * ahead) + region_);
+    const std::uint16_t* run = tiles_->starts_of(tile_ + ahead) + region_;
+    const std::byte* first = tiles_->tile(tile_ + ahead) + run[0] * tiles_->item_bytes;
+    const std::size_t bytes = std::min<std::size_t>((run[1] - run[0]) * tiles_->item_bytes, 1024);
     for (std::size_t at = 0; at < bytes + 63; at += 64) __builtin_prefetch(first + at);
   }
 
-  const sorted_tiles& tiles_;
-  std::size_t region_, tile_ = 0, offset_ = 0;
+  const sorted_tiles* tiles_ = nullptr;
+  std::size_t region_ = 0, tile_ = 0, offset_ = 0;
 };
 
-/// Takes up to `wanted` from what is left.
-std::size_t take_room(std::atomic<std::size_t>& room, std::size_t wanted) {
-  std::size_t left = room.load(std::memory_order_relaxed);
-  while (!room.compare_exchange_weak(left, left - std::min(left, wanted))) {
+/// Inserts what the regions put off, `left[region].rejected` items each. They take turns in a fair
+/// order, so that a table that fills up does so evenly.
+insert_counts insert_leftovers(const insert_loops& loops, const table_ref& table,
+                               const insert_batch& batch, const sorted_tiles& tiles,
+                               insert_counts* left) {
+  constexpr std::size_t items_a_turn = 16;
+  region_cursor readers[most_regions];
+  std::size_t waiting = 0;
+  for (std::size_t region = 0; region < tiles.regions.count; ++region) {
+    readers[region] = {tiles, region};
+    waiting += left[region].rejected;
   }
-  return std::min(left, wanted);
+  insert_counts total;
+  block_buffer block;
+  for (std::size_t turn = draw_seed() >> 32; waiting > 0; ++turn) {
+    const std::size_t region = turn % tiles.regions.count;
+    if (left[region].rejected == 0) continue;
+    const std::size_t most = table.state->size < table.size_limit ? items_a_turn : block_items;
+    const std::size_t count = readers[region].read(block, std::min(left[region].rejected, most));
+    total += insert_alone(loops, table, batch, block, count);
+    left[region].rejected -= count;
+    waiting -= count;
+  }
+  return total;
 }
 
 insert_counts insert_by_region(const insert_loops& loops, const table_ref& table,
@@ -133,25 +151,23 @@ insert_counts insert_by_region(const insert_loops& loops, const table_ref& table
                tiles.starts_of(tile));
   });
 
-  // A thread may not leave a key's segment, nor add more keys than it has taken room for. What it
-  // cannot place it writes back over its runs, for one thread to finish.
+  // A thread may not leave a key's segment, nor use more than its region's share of the room. What
+  // it cannot place it writes back over its runs, for one thread to finish.
   table_ref fenced = table;
   fenced.probe_limit = table.segment_mask + 1;
-  std::atomic<std::size_t> room{table.size_limit - table.state->size};
-  const bool room_for_all = room >= batch.count;
+  const std::size_t room = table.size_limit - table.state->size;
   insert_counts by_region[most_regions];
   parallel_tasks(tiles.regions.count, [&](std::size_t region) {
+    const std::size_t segments = std::min(std::size_t{1} << tiles.regions.shift,
+                                          table.segment_count() - (region << tiles.regions.shift));
+    const std::size_t share = room >= batch.count ? room : room / table.segment_count() * segments;
     region_cursor reader{tiles, region};
     region_cursor writer{tiles, region};
     insert_counts total;
     block_buffer block;
-    bool ran_out = false;
     while (const std::size_t count = reader.read(block, block_items)) {
-      // Once a key has been put off for lack of room, its later copies must be put off too.
-      const std::size_t taken = room_for_all ? count : ran_out ? 0 : take_room(room, count);
-      const insert_counts counts = loops.insert(fenced, batch, block.bytes, count, taken);
-      if (!room_for_all) room += taken - counts.inserted;
-      ran_out = ran_out || counts.rejected > 0;
+      const insert_counts counts =
+          loops.insert(fenced, batch, block.bytes, count, share - total.inserted);
       writer.write(block, counts.rejected);
       total += counts;
     }
@@ -162,16 +178,7 @@ insert_counts insert_by_region(const insert_loops& loops, const table_ref& table
   for (std::size_t region = 0; region < tiles.regions.count; ++region) total += by_region[region];
   table.state->size += total.inserted;
   total.rejected = 0;
-  block_buffer block;
-  for (std::size_t region = 0; region < tiles.regions.count; ++region) {
-    region_cursor reader{tiles, region};
-    for (std::size_t left = by_region[region].rejected; left > 0;) {
-      const std::size_t count = reader.read(block, std::min(left, block_items));
-      total += insert_alone(loops, table, batch, block, count);
-      left -= count;
-    }
-  }
-  return total;
+  return total += insert_leftovers(loops, table, batch, tiles, by_region);
 }
 
 bool partitioning_pays(const table_ref& table, std::size_t count) {

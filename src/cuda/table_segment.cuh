@@ -91,8 +91,7 @@ class segment_builder {
       const bool full = __syncthreads_or(out_of_slots_) != 0;
       return settle(full ? segment_status::left : segment_status::has_duplicates);
     }
-    if (job_.flags->has_room_for_all == 0 &&
-        __syncthreads_or(threadIdx.x == 0 && !reserve(block_inserted)) != 0) {
+    if (job_.flags->has_room_for_all == 0 && !reserve(block_inserted)) {
       return settle(segment_status::left);
     }
     if constexpr (Tagged) {
@@ -276,11 +275,28 @@ class segment_builder {
     }
   }
 
+  /// Takes room for the new keys, unless the segment would be far fuller than its share: a batch
+  /// that overfills the table must not use up the room in a few segments. The whole block calls it.
   __device__ bool reserve(std::uint32_t keys) const {
-    std::uint64_t* reserved = &job_.table.state->reserved;
-    if (keys == 0 || atomic_add(reserved, keys) + keys <= job_.table.size_limit) return true;
-    atomic_subtract(reserved, keys);
-    return false;
+    __shared__ std::uint32_t empty_slots;
+    if (keys == 0) return true;
+    if (threadIdx.x == 0) empty_slots = 0;
+    __syncthreads();
+    std::uint32_t mine = 0;
+    for (std::uint32_t bucket = threadIdx.x; bucket <= mask_; bucket += tile_threads) {
+      mine += __popc(scan(bucket, 0).empties);
+    }
+    atomicAdd(&empty_slots, mine);
+    __syncthreads();
+    const auto granted = [&] {
+      const table_ref& table = job_.table;
+      const std::uint64_t spare = table.slot_count() - min(table.size_limit, table.slot_count());
+      if (empty_slots < spare / table.segment_count() * 3 / 4) return false;
+      if (atomic_add(&table.state->reserved, keys) + keys <= table.size_limit) return true;
+      atomic_subtract(&table.state->reserved, keys);
+      return false;
+    };
+    return __syncthreads_or(threadIdx.x == 0 && granted()) != 0;
   }
 
   __device__ void count(std::uint32_t inserted) const {

@@ -6,15 +6,6 @@
 
 #include "support.hpp"
 
-// nvcc 13.0 never ends on a TEST_CASE that follows an assertion in a member function or a template,
-// unless these pragmas of Catch2's are gone.
-#undef CATCH_INTERNAL_START_WARNINGS_SUPPRESSION
-#undef CATCH_INTERNAL_STOP_WARNINGS_SUPPRESSION
-#undef CATCH_INTERNAL_SUPPRESS_UNUSED_VARIABLE_WARNINGS
-#define CATCH_INTERNAL_START_WARNINGS_SUPPRESSION
-#define CATCH_INTERNAL_STOP_WARNINGS_SUPPRESSION
-#define CATCH_INTERNAL_SUPPRESS_UNUSED_VARIABLE_WARNINGS
-
 namespace {
 
 using bk::detail::fill_bytes;

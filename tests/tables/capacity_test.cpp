@@ -98,7 +98,7 @@ TEST_CASE("a table and a large insert take little more memory than they must", "
   REQUIRE(memory.stats().peak_bytes - map.bytes() <= input_bytes * 5 / 2);
 }
 
-TEST_CASE("more than 2^31 keys", "[table][large]") {
+BYKEY_TEST("more than 2^31 keys", "[table][large]") {
   const bk::stream s = BYKEY_STREAM();
   constexpr std::size_t count = (std::size_t{1} << 31) + 5;
   const auto keys = distinct<std::uint32_t>(s, count, 1);

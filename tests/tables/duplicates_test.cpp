@@ -39,7 +39,7 @@ TEST_CASE("large batches with repeats give the serial result", "[table]") {
   const bk::vector keys{s, host_keys};
   const auto rows = sequence<std::int32_t>(s, count);
   const auto all_keys = sequence<std::uint32_t>(s, key_count);
-  for (const auto [plan, threads] : {std::pair{bk::plan::automatic, 2},
+  for (const auto& [plan, threads] : {std::pair{bk::plan::automatic, 2},
                                      {bk::plan::automatic, 64},
                                      {bk::plan::direct, 1},
                                      {bk::plan::sliced, 1}}) {

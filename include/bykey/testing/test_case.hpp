@@ -10,6 +10,17 @@
 
 #include <bykey/testing/type_list.hpp>
 
+// nvcc 13.0 can loop forever when it looks for a diagnostic's level among pushes and pops, and
+// Catch2 puts a pair around every test and assertion.
+#ifdef __NVCC__
+#undef CATCH_INTERNAL_START_WARNINGS_SUPPRESSION
+#undef CATCH_INTERNAL_STOP_WARNINGS_SUPPRESSION
+#undef CATCH_INTERNAL_SUPPRESS_UNUSED_VARIABLE_WARNINGS
+#define CATCH_INTERNAL_SUPPRESS_UNUSED_VARIABLE_WARNINGS
+#define CATCH_INTERNAL_START_WARNINGS_SUPPRESSION
+#define CATCH_INTERNAL_STOP_WARNINGS_SUPPRESSION
+#endif
+
 /// Defines one test for each way to take a member from each list. In the body,
 /// `get<I, TestType>` is the member of list I. With no list it defines one test.
 #define BYKEY_TEST(name, tags, ...) \
