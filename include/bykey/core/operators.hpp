@@ -1,6 +1,8 @@
 // The built-in operators, as types and as run-time values.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
@@ -10,13 +12,26 @@ namespace bykey {
 
 enum class operation : std::uint8_t { plus, minimum, maximum };
 
-/// Addition. Integers wrap around.
+namespace detail {
+
+template <class Operator, class T, std::size_t N>
+BYKEY_HOST_DEVICE constexpr std::array<T, N> by_element(const Operator& op, std::array<T, N> a,
+                                                        const std::array<T, N>& b) {
+  for (std::size_t i = 0; i < N; ++i) a[i] = op(a[i], b[i]);
+  return a;
+}
+
+}  // namespace detail
+
+/// Addition. Integers wrap around. All three operators take a `std::array` element by element.
 struct plus {
   static constexpr operation code = operation::plus;
 
   template <class T>
   BYKEY_HOST_DEVICE constexpr T operator()(const T& a, const T& b) const {
-    if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
+    if constexpr (detail::is_std_array<T>) {
+      return detail::by_element(*this, a, b);
+    } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
       using bits = std::make_unsigned_t<T>;
       return static_cast<T>(static_cast<bits>(a) + static_cast<bits>(b));
     } else {
@@ -50,7 +65,11 @@ struct minimum {
 
   template <class T>
   BYKEY_HOST_DEVICE constexpr T operator()(const T& a, const T& b) const {
-    return detail::is_nan(b) || detail::comes_before(b, a) ? b : a;
+    if constexpr (detail::is_std_array<T>) {
+      return detail::by_element(*this, a, b);
+    } else {
+      return detail::is_nan(b) || detail::comes_before(b, a) ? b : a;
+    }
   }
 };
 
@@ -60,7 +79,11 @@ struct maximum {
 
   template <class T>
   BYKEY_HOST_DEVICE constexpr T operator()(const T& a, const T& b) const {
-    return detail::is_nan(b) || detail::comes_before(a, b) ? b : a;
+    if constexpr (detail::is_std_array<T>) {
+      return detail::by_element(*this, a, b);
+    } else {
+      return detail::is_nan(b) || detail::comes_before(a, b) ? b : a;
+    }
   }
 };
 

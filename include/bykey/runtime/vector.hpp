@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <initializer_list>
+#include <iterator>
+#include <ranges>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -24,6 +26,8 @@ void copy_in(const stream& s, void* to, const void* from, std::size_t bytes, dev
              const allocation* owner);
 /// Copies `from`, which lies on the host or on the stream's device, to the host, and waits.
 void copy_out(const stream& s, void* to, const void* from, std::size_t bytes, device source);
+/// Queues setting `count` rows of `bytes` bytes to the host's `row`.
+void fill_rows(const stream& s, void* to, std::size_t count, const void* row, std::size_t bytes);
 
 }  // namespace detail
 
@@ -59,6 +63,19 @@ class vector {
   vector(const stream& s, std::size_t size) : vector{s, size, uninitialized} {
     detail::fill_bytes(s, data(), 0, size * sizeof(T));
   }
+  /// `size` copies of `value`.
+  vector(const stream& s, std::size_t size, const T& value) : vector{s, size, uninitialized} {
+    detail::fill_rows(s, data(), size, &value, sizeof(T));
+  }
+  vector(const stream& s, std::initializer_list<T> values) : vector{s, span<const T>{values}} {}
+  /// A copy of a host range that is not contiguous, such as a `std::list` or a view.
+  template <std::ranges::input_range Range>
+    requires(!array_like<Range> && std::same_as<std::ranges::range_value_t<Range>, T>)
+  vector(const stream& s, Range&& range) {
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, flag, T>> host;
+    std::ranges::copy(range, std::back_inserter(host));
+    *this = vector{s, span<const T>{reinterpret_cast<const T*>(host.data()), host.size(), {}}};
+  }
   /// A copy of an array on the host or on the stream's device.
   vector(const stream& s, span<const T> from) : vector{s, from.size(), uninitialized} {
     detail::copy_in(s, data(), from.data(), size_ * sizeof(T), from.device(), from.owner());
@@ -76,6 +93,8 @@ class vector {
   const T* data() const { return memory_.template data<T>(); }
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
+  /// How many elements the present memory holds.
+  std::size_t capacity() const { return memory_.size() / sizeof(T); }
   bykey::device device() const { return device_; }
   const detail::allocation* owner() const { return memory_.owner(); }
 
@@ -90,7 +109,68 @@ class vector {
   /// A copy on the host. Waits for the stream.
   std::vector<T> to_host(const stream& s) const { return bykey::to_host(s, *this); }
 
+  /// One element. Waits for the stream. Throws if `index` is past the end.
+  T get(const stream& s, std::size_t index) const {
+    check_index("vector::get", index);
+    check_stream("vector::get", s);
+    T value;
+    detail::copy_to_host(s, &value, data() + index, sizeof(T));
+    return value;
+  }
+  /// Queues a write of one element. Throws if `index` is past the end.
+  void set(const stream& s, std::size_t index, const T& value) {
+    check_index("vector::set", index);
+    check_stream("vector::set", s);
+    detail::fill_rows(s, data() + index, 1, &value, sizeof(T));
+  }
+
+  /// Keeps the first elements. Only growing past `capacity()` moves them, which ends the life of
+  /// any span of them. Never waits.
+  void resize(const stream& s, std::size_t size, uninitialized_t) {
+    check_stream("vector::resize", s);
+    if (size > capacity()) move_to(s, std::max(size, size_ + size_ / 2));
+    size_ = size;
+  }
+  /// New elements are copies of `value`.
+  void resize(const stream& s, std::size_t size, const T& value) {
+    const T kept_value = value;
+    const std::size_t kept = std::min(size, size_);
+    resize(s, size, uninitialized);
+    detail::fill_rows(s, data() + kept, size - kept, &kept_value, sizeof(T));
+  }
+  /// New elements have all bytes zero.
+  void resize(const stream& s, std::size_t size) {
+    const std::size_t kept = std::min(size, size_);
+    resize(s, size, uninitialized);
+    detail::fill_bytes(s, data() + kept, 0, (size - kept) * sizeof(T));
+  }
+  /// Moves the elements to memory of their own size.
+  void shrink_to_fit(const stream& s) {
+    check_stream("vector::shrink_to_fit", s);
+    if (size_ < capacity()) move_to(s, size_);
+  }
+
  private:
+  void check_index(const char* call, std::size_t index) const {
+    if (index >= size_) detail::fail(call, "index is ", index, ", but the size is ", size_);
+  }
+
+  /// Also notes the stream as a user of the memory.
+  void check_stream(const char* call, const stream& s) const {
+    if (owner() == nullptr) return;
+    if (device_ != s.device()) {
+      detail::fail(call, "the vector is on ", device_, ", but the stream is on ", s.device());
+    }
+    owner()->use_on(s);
+  }
+
+  void move_to(const stream& s, std::size_t capacity) {
+    detail::buffer memory{s, detail::checked_bytes(capacity, sizeof(T))};
+    detail::copy_bytes(s, memory.data(), data(), size_ * sizeof(T));
+    memory_ = std::move(memory);
+    device_ = s.device();
+  }
+
   detail::buffer memory_;
   std::size_t size_ = 0;
   bykey::device device_;
@@ -99,4 +179,21 @@ class vector {
 template <array_like Range>
 vector(const stream&, Range&&) -> vector<value_of<Range>>;
 
+namespace detail {
+
+/// A vector for a call to write.
+template <class T>
+vector<T> new_output(const stream& s, std::size_t size) {
+  return {s, size, uninitialized};
+}
+
+/// Cuts an output to the rows that were written, and gives memory back if most of it is unused.
+template <class T>
+vector<T> trimmed(const stream& s, vector<T> output, std::size_t size) {
+  output.resize(s, size, uninitialized);
+  if (size < output.capacity() / 2) output.shrink_to_fit(s);
+  return output;
+}
+
+}  // namespace detail
 }  // namespace bykey

@@ -1,0 +1,88 @@
+// The inner loops of the CPU's scan: the only part that depends on the type and the operator.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <bykey/core/scan_job.hpp>
+
+namespace bykey::detail::cpu {
+
+/// A `total` or `carry` is one accumulator; all else are values. Heads are one bit a row.
+class scan_loops {
+ public:
+  virtual ~scan_loops() = default;
+
+  virtual std::size_t accumulator_bytes() const = 0;
+  /// Folds one value or more.
+  virtual void fold(const void* values, std::size_t count, void* total) const = 0;
+  /// Puts the accumulator `before` in front of `total`.
+  virtual void join(const void* before, void* total) const = 0;
+  /// Turns an accumulator into a value.
+  virtual void narrow(const void* total, void* value) const = 0;
+  /// Puts `initial` in front of each value.
+  virtual void prepend(const void* initial, void* values, std::size_t count) const = 0;
+  /// Scans on from `carry`, and updates it. Exclusive if `initial` is given. `results` may be
+  /// `values`. `upcoming` is empty, or has `count` rows to prefetch meanwhile.
+  virtual void scan(const void* values, const std::uint64_t* heads, std::size_t count,
+                    const void* initial, void* carry, void* results,
+                    const field& upcoming) const = 0;
+};
+
+/// The loops for any type and operator, one value at a time.
+template <class T, class Operator>
+class scalar_loops : public scan_loops {
+  using sum = accumulator<T, Operator>;
+
+ public:
+  explicit scalar_loops(const Operator& op) : op_{op} {}
+
+  std::size_t accumulator_bytes() const override { return sizeof(sum); }
+
+  void fold(const void* values, std::size_t count, void* total) const override {
+    sum running = get(values, 0);
+    for (std::size_t i = 1; i < count; ++i) running = combine(running, get(values, i));
+    store_as(total, running);
+  }
+
+  void join(const void* before, void* total) const override {
+    store_as(total, combine(load_as<sum>(before), load_as<sum>(total)));
+  }
+
+  void narrow(const void* total, void* value) const override { put(value, 0, load_as<sum>(total)); }
+
+  void prepend(const void* initial, void* values, std::size_t count) const override {
+    const sum first = get(initial, 0);
+    for (std::size_t i = 0; i < count; ++i) put(values, i, combine(first, get(values, i)));
+  }
+
+  void scan(const void* values, const std::uint64_t* heads, std::size_t count, const void* initial,
+            void* carry, void* results, const field&) const override {
+    sum running = load_as<sum>(carry);
+    const sum first = initial != nullptr ? get(initial, 0) : running;
+    for (std::size_t i = 0; i < count; ++i) {
+      const bool head = (heads[i / 64] >> (i % 64) & 1) != 0;
+      const sum value = get(values, i);
+      if (initial != nullptr) put(results, i, head ? first : combine(first, running));
+      running = head ? value : combine(running, value);
+      if (initial == nullptr) put(results, i, running);
+    }
+    store_as(carry, running);
+  }
+
+ protected:
+  const Operator& op() const { return op_; }
+
+ private:
+  sum combine(const sum& a, const sum& b) const { return static_cast<sum>(op_(a, b)); }
+  static sum get(const void* values, std::size_t i) {
+    return load_as<T>(static_cast<const T*>(values) + i);
+  }
+  static void put(void* values, std::size_t i, const sum& value) {
+    store_as(static_cast<T*>(values) + i, static_cast<T>(value));
+  }
+
+  Operator op_;
+};
+
+}  // namespace bykey::detail::cpu

@@ -1,0 +1,111 @@
+// Calls that give one row for each run of adjacent equal keys, with the run's first key.
+//
+// The forms with outputs never wait, and return the number of runs. Outputs lie apart from the
+// inputs, and may be shorter. If there are more runs than they hold, they get the first ones, and
+// the stream's next `wait()` or `get()` throws. The forms that return vectors wait.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include <bykey/any_operator.hpp>
+#include <bykey/runtime/into.hpp>
+#include <bykey/runtime/pending.hpp>
+#include <bykey/runtime/vector.hpp>
+
+namespace bykey {
+
+/// Folds the values of each run from left to right. Floating-point results have the same bits on
+/// every run of the program on one device.
+pending<std::size_t> reduce_by_key(const stream& s, const column& keys, const input_column& values,
+                                   const mutable_column& run_keys, const mutable_column& run_values,
+                                   const any_operator& op = {}, const any_equality& equal = {});
+
+/// Counts the rows of each run. `lengths` has 64-bit integers, or 32-bit ones if `keys.size` fits.
+pending<std::size_t> run_length_encode(const stream& s, const column& keys,
+                                       const mutable_column& run_keys,
+                                       const mutable_column& lengths,
+                                       const any_equality& equal = {});
+
+/// Keeps the first value of each run.
+pending<std::size_t> unique_by_key(const stream& s, const column& keys, const input_column& values,
+                                   const mutable_column& run_keys, const mutable_column& run_values,
+                                   const any_equality& equal = {});
+
+// The same on typed arrays.
+
+namespace detail {
+
+/// Gives what `call(into(keys, values))` writes to outputs that hold any result.
+template <class Key, class Value, class Call>
+std::pair<vector<Key>, vector<Value>> collect_runs(const stream& s, std::size_t rows,
+                                                   const Call& call) {
+  auto keys = new_output<Key>(s, rows);
+  auto values = new_output<Value>(s, rows);
+  const std::size_t runs = call(into(keys, values)).get();
+  return {trimmed(s, std::move(keys), runs), trimmed(s, std::move(values), runs)};
+}
+
+}  // namespace detail
+
+template <array_like Keys, input_like Values, class T = input_value<Values>,
+          operator_for<T> Operator = plus, equality_for<value_of<Keys>> Equal = default_equal,
+          class Compiler = detail::this_compiler>
+pending<std::size_t> reduce_by_key(const stream& s, const Keys& keys, const Values& values,
+                                   outputs<value_of<Keys>, input_value<Values>> out,
+                                   const Operator& op = {}, const Equal& equal = {}) {
+  return reduce_by_key(s, column{keys}, values, std::get<0>(out.spans), std::get<1>(out.spans),
+                       detail::erase_operator<T, Compiler>(op),
+                       detail::erase_equality<value_of<Keys>, Compiler>(equal));
+}
+
+template <array_like Keys, input_like Values, class T = input_value<Values>,
+          operator_for<T> Operator = plus, equality_for<value_of<Keys>> Equal = default_equal,
+          class Compiler = detail::this_compiler>
+[[nodiscard]] std::pair<vector<value_of<Keys>>, vector<T>> reduce_by_key(const stream& s,
+                                                                         const Keys& keys,
+                                                                         const Values& values,
+                                                                         const Operator& op = {},
+                                                                         const Equal& equal = {}) {
+  return detail::collect_runs<value_of<Keys>, T>(s, std::size(keys), [&](const auto& out) {
+    return bykey::reduce_by_key(s, keys, values, out, op, equal);
+  });
+}
+
+template <array_like Keys, std::integral Length, equality_for<value_of<Keys>> Equal = default_equal,
+          class Compiler = detail::this_compiler>
+pending<std::size_t> run_length_encode(const stream& s, const Keys& keys,
+                                       outputs<value_of<Keys>, Length> out,
+                                       const Equal& equal = {}) {
+  return run_length_encode(s, column{keys}, std::get<0>(out.spans), std::get<1>(out.spans),
+                           detail::erase_equality<value_of<Keys>, Compiler>(equal));
+}
+
+template <array_like Keys, equality_for<value_of<Keys>> Equal = default_equal,
+          class Compiler = detail::this_compiler>
+[[nodiscard]] std::pair<vector<value_of<Keys>>, vector<std::int64_t>> run_length_encode(
+    const stream& s, const Keys& keys, const Equal& equal = {}) {
+  return detail::collect_runs<value_of<Keys>, std::int64_t>(
+      s, std::size(keys),
+      [&](const auto& out) { return bykey::run_length_encode(s, keys, out, equal); });
+}
+
+template <array_like Keys, input_like Values, equality_for<value_of<Keys>> Equal = default_equal,
+          class Compiler = detail::this_compiler>
+pending<std::size_t> unique_by_key(const stream& s, const Keys& keys, const Values& values,
+                                   outputs<value_of<Keys>, input_value<Values>> out,
+                                   const Equal& equal = {}) {
+  return unique_by_key(s, column{keys}, values, std::get<0>(out.spans), std::get<1>(out.spans),
+                       detail::erase_equality<value_of<Keys>, Compiler>(equal));
+}
+
+template <array_like Keys, input_like Values, equality_for<value_of<Keys>> Equal = default_equal,
+          class Compiler = detail::this_compiler>
+[[nodiscard]] std::pair<vector<value_of<Keys>>, vector<input_value<Values>>> unique_by_key(
+    const stream& s, const Keys& keys, const Values& values, const Equal& equal = {}) {
+  return detail::collect_runs<value_of<Keys>, input_value<Values>>(
+      s, std::size(keys),
+      [&](const auto& out) { return bykey::unique_by_key(s, keys, values, out, equal); });
+}
+
+}  // namespace bykey

@@ -1,0 +1,150 @@
+#include <bykey/copy.hpp>
+
+#include <algorithm>
+
+#include "core/elementwise.hpp"
+#include "core/ordered_kernels.hpp"
+#include "ordered_call.hpp"
+
+namespace bykey {
+namespace detail {
+namespace {
+
+/// Up to this many rows, or this many threads, one thread that writes in order beats a sort.
+constexpr std::size_t serial_scatter_rows = 1 << 16;
+constexpr std::size_t serial_scatter_threads = 4;
+
+/// Completes `job` with what is read and written, and runs it.
+void move_rows(const stream& s, const input_column& values, void* output, move_job job,
+               std::size_t cpu_grain = default_grain) {
+  job.part_bytes = copy_word_bytes(values, output);
+  job.parts = values.type().bytes() / job.part_bytes;
+  job.lanes = s.device().is_cuda() ? job.parts : 1;
+  const open_input input{s, values, job.part_bytes};
+  job.from = input.rows;
+  job.to = output;
+  run_elementwise(s, job, cpu_grain);
+}
+
+void copy_on_device(const char* name, const stream& s, const input_column& values,
+                    const mutable_column& output) {
+  const ordered_call call{name, s};
+  call.input("values", values);
+  call.output("output", output, values.type(), values.size());
+  const column stored = values.stored();
+  call.same_or_apart(output, "values", stored);
+  call.run(values.size(), [&] {
+    if (!values.is_stored()) {
+      move_rows(s, values, output.data, {.rows = values.size()});
+    } else if (stored.data != output.data) {
+      copy_bytes(s, output.data, stored.data, stored.bytes());
+    }
+  });
+}
+
+/// Checks what `gather` and `scatter` both take.
+void check_move(const ordered_call& call, const input_column& values, const column& indices,
+                const mutable_column& output) {
+  call.input("values", values);
+  call.indices("indices", indices);
+  call.array("output", output, values.type());
+  call.apart("output", output, "values", values.stored());
+  call.apart("output", output, "indices", indices);
+}
+
+}  // namespace
+
+std::uint32_t copy_word_bytes(const input_column& values, const void* output) {
+  return alignment_in(values.type().bytes() | reinterpret_cast<std::uintptr_t>(output) |
+                      reinterpret_cast<std::uintptr_t>(values.stored().data));
+}
+
+void permute(const stream& s, const column& values, const column& indices, void* output) {
+  move_rows(s, values, output, {.rows = indices.size, .reads = index_array{indices}});
+}
+
+void fill_rows(const stream& s, void* to, std::size_t count, const void* row, std::size_t bytes) {
+  const auto* first = static_cast<const unsigned char*>(row);
+  if (count == 0 || std::equal(first + 1, first + bytes, first)) {
+    return fill_bytes(s, to, *first, count * bytes);
+  }
+  const row_type type{element_type::opaque, static_cast<std::uint32_t>(bytes)};
+  move_rows(s, input_column::constant(type, row, count), to, {.rows = count});
+}
+
+}  // namespace detail
+
+void fill(const stream& s, const mutable_column& output, const column& row) {
+  const detail::ordered_call call{"fill", s};
+  call.input("output", output);
+  if (row.size != 1 || row.data == nullptr || row.type != output.type || !row.device.is_cpu()) {
+    detail::fail(call.name, "row has ", row.size, " of ", row.type, " on ", row.device,
+                 ", not one ", output.type, " on cpu");
+  }
+  call.run(output.size,
+           [&] { detail::fill_rows(s, output.data, output.size, row.data, output.type.bytes()); });
+}
+
+void iota(const stream& s, const mutable_column& output, std::int64_t first, std::int64_t step) {
+  detail::copy_on_device("iota", s, input_column::counting(output.type, first, output.size, step),
+                         output);
+}
+
+void copy(const stream& s, const input_column& values, const mutable_column& output) {
+  const column from = values.stored();
+  const bool from_host = from.device.is_cpu();
+  if (s.device().is_cpu() || from.size == 0 || from_host == output.device.is_cpu()) {
+    return detail::copy_on_device("copy", s, values, output);
+  }
+  const detail::ordered_call call{"copy", s};
+  const stream host{device::cpu()};
+  detail::ordered_call{"copy", from_host ? host : s}.input("values", from);
+  detail::ordered_call{"copy", from_host ? s : host}.output("output", output, from.type, from.size);
+  call.run(from.size, [&] {
+    (from_host ? detail::copy_from_host : detail::copy_to_host)(s, output.data, from.data,
+                                                                from.bytes());
+  });
+}
+
+void gather(const stream& s, const input_column& values, const column& indices,
+            const mutable_column& output) {
+  const detail::ordered_call call{"gather", s};
+  detail::check_move(call, values, indices, output);
+  call.holds("output", output, indices.size);
+  call.run(indices.size, [&] {
+    detail::move_rows(s, values, output.data,
+                      {.rows = indices.size,
+                       .reads = detail::index_array{indices},
+                       .limit = values.size(),
+                       .fault = {s, call.name, "an index is out of range"}});
+  });
+}
+
+void scatter(const stream& s, const input_column& values, const column& indices,
+             const mutable_column& output, duplicates repeats) {
+  const detail::ordered_call call{"scatter", s};
+  detail::check_move(call, values, indices, output);
+  call.input("values", values, "indices", indices.size);
+  detail::move_job job{.rows = indices.size,
+                       .writes = detail::index_array{indices},
+                       .limit = output.size,
+                       .fault = {s, call.name, "an index is out of range"}};
+  call.run(indices.size, [&] {
+    if (repeats == duplicates::any || values.is_constant()) {
+      return detail::move_rows(s, values, output.data, job);
+    }
+    if (s.device().is_cpu() && (indices.size <= detail::serial_scatter_rows ||
+                                cpu_threads() <= detail::serial_scatter_threads)) {
+      return detail::move_rows(s, values, output.data, job, indices.size);
+    }
+    const detail::buffer targets{s, indices.bytes()};
+    const detail::row_numbers sources{s, indices.size};
+    detail::sort_words(s, indices, targets.data(), sources.rows);
+    job.reads = detail::index_array{sources.rows};
+    job.writes.data = targets.data();
+    job.last_write_only = true;
+    detail::move_rows(s, values, output.data, job);
+  });
+}
+
+}  // namespace bykey

@@ -1,0 +1,34 @@
+// Heads on the CPU: one bit a row in 64-bit words, with zeros after the last row.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <bykey/core/key_order.hpp>
+
+namespace bykey::detail::cpu {
+
+/// Marks the keys that differ from the key before. With `from_start` there is none before the
+/// first, which is then marked.
+void mark_changes(const void* keys, const key_format& format, std::size_t rows, bool from_start,
+                  std::uint64_t* heads);
+
+/// Marks the flags that are not 0.
+void mark_flags(const flag* flags, std::size_t rows, std::uint64_t* heads);
+
+std::size_t count_heads(const std::uint64_t* heads, std::size_t words);
+
+/// Copies the first `count` marked rows of `bytes` bytes, and writes nothing behind them.
+void copy_marked(const std::byte* from, std::size_t bytes, std::size_t rows,
+                 const std::uint64_t* heads, std::size_t count, std::byte* to);
+
+/// Calls `function(bytes)`, with a compile-time constant for the sizes that one instruction copies.
+template <class Function>
+void visit_size(std::size_t bytes, const Function& function) {
+  if (bytes != alignment_in(bytes)) return function(bytes);
+  visit_word<16>(bytes,
+                 [&](auto word) { function(std::integral_constant<std::size_t, sizeof word>{}); });
+}
+
+}  // namespace bykey::detail::cpu

@@ -1,0 +1,122 @@
+// The CPU's scan. Threads take chunks in order. Each finds its chunk's heads and folds its last
+// run, takes the carry from the chunk before and hands on its own, and then scans the chunk out of
+// its cache. So each row leaves memory once. Chunks do not depend on the number of threads, and
+// neither do floating-point results.
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include <bykey/runtime/buffer.hpp>
+
+#include "core/ordered_kernels.hpp"
+#include "cpu/chunk_scanner.hpp"
+
+namespace bykey::detail::cpu {
+namespace {
+
+/// The bytes of a chunk's values. With its keys and results they fit in a core's L2 cache. Small
+/// inputs get smaller chunks, so that there are enough to share.
+constexpr std::size_t most_chunk_bytes = 128 << 10;
+constexpr std::size_t fewest_chunk_bytes = 32 << 10;
+constexpr std::size_t wanted_chunks = 16;
+/// Less work than this does not repay waking a thread.
+constexpr std::size_t chunks_a_thread = 4;
+/// A few threads take chunks by turns, so each can prefetch its next. More would often guess wrong,
+/// and keep memory busy anyway.
+constexpr std::size_t most_prefetching_threads = 4;
+
+/// Hands the carries from chunk to chunk. The thread whose chunk is next also serves those behind
+/// it that are open already, so a waiting thread that loses its core holds up nobody.
+class relay {
+ public:
+  relay(std::size_t threads, std::byte* carries) : waiting_(threads), carries_{carries} {}
+
+  /// Returns once the scanner has had its exchange, or with false if it never will.
+  bool pass(std::size_t chunk, chunk_scanner& scanner) {
+    {
+      const std::scoped_lock lock{mutex_};
+      if (broken_) return false;
+      waiting_[chunk % waiting_.size()] = &scanner;
+      while (chunk_scanner* next = std::exchange(waiting_[served_ % waiting_.size()], nullptr)) {
+        next->exchange(heads_, carries_);
+        ++served_;
+      }
+    }
+    // The usual wait is a part of a chunk's time, and far shorter than the time slice that a yield
+    // may give away.
+    using clock = std::chrono::steady_clock;
+    for (const auto patience = clock::now() + std::chrono::microseconds{100}; served_ <= chunk;) {
+      if (broken_) return false;
+      if (clock::now() > patience) std::this_thread::yield();
+    }
+    return true;
+  }
+
+  /// A user's operator threw.
+  void abandon() { broken_ = true; }
+
+ private:
+  std::mutex mutex_;
+  /// No more chunks are open than there are threads, so each has its own place here.
+  std::vector<chunk_scanner*> waiting_;
+  std::size_t heads_ = 0;
+  std::byte* carries_;
+  alignas(line_bytes) std::atomic<std::size_t> served_{0};
+  std::atomic<bool> broken_{false};
+};
+
+}  // namespace
+
+void scan(const stream& s, const scan_job& job, const scan_loops& loops) {
+  const std::size_t row_bytes = std::max<std::size_t>(job.parts * job.part_bytes, 4);
+  const std::size_t chunk_bytes =
+      std::clamp(job.rows / wanted_chunks * row_bytes, fewest_chunk_bytes, most_chunk_bytes);
+  const std::size_t chunk_rows = round_up(std::max<std::size_t>(chunk_bytes / row_bytes, 1), 64);
+  const std::size_t chunks = std::max<std::size_t>((job.rows + chunk_rows - 1) / chunk_rows, 1);
+  const std::size_t threads = std::clamp<std::size_t>(chunks / chunks_a_thread, 1, cpu_threads());
+  const auto open = [&](chunk_scanner& scanner, std::size_t chunk) {
+    scanner.open(chunk * chunk_rows, std::min(chunk_rows, job.rows - chunk * chunk_rows));
+  };
+  const auto close = [&](chunk_scanner& scanner, std::size_t chunk) {
+    scanner.close(threads <= most_prefetching_threads ? (chunk + threads) * chunk_rows : job.rows);
+  };
+
+  const scratch_sizes sizes{job, loops, std::clamp<std::size_t>(job.rows, 1, chunk_rows)};
+  const buffer scratch{s, sizes.accumulators + threads * sizes.total()};
+  std::byte* const carries = scratch.data();
+  std::byte* const of_threads = carries + sizes.accumulators;
+  std::memset(carries, 0, sizes.accumulators);
+
+  if (threads == 1) {
+    chunk_scanner scanner{job, loops, sizes, of_threads};
+    for (std::size_t chunk = 0, heads = 0; chunk < chunks; ++chunk) {
+      open(scanner, chunk);
+      scanner.exchange(heads, carries);
+      close(scanner, chunk);
+    }
+    return;
+  }
+
+  std::vector<chunk_scanner> scanners;
+  scanners.reserve(threads);
+  for (std::size_t i = 0; i < threads; ++i)
+    scanners.emplace_back(job, loops, sizes, of_threads + i * sizes.total());
+  relay chain{threads, carries};
+  std::atomic<std::size_t> taken{0};
+  parallel_tasks(threads, [&](std::size_t thread) {
+    try {
+      for (std::size_t chunk = taken++; chunk < chunks; chunk = taken++) {
+        open(scanners[thread], chunk);
+        if (!chain.pass(chunk, scanners[thread])) return;
+        close(scanners[thread], chunk);
+      }
+    } catch (...) {
+      chain.abandon();
+      throw;
+    }
+  });
+}
+
+}  // namespace bykey::detail::cpu

@@ -1,0 +1,22 @@
+#include "core/elementwise.hpp"
+
+#include <bykey/cuda/launch.cuh>
+
+#include "core/ordered_kernels.hpp"
+#include "core/search_job.hpp"
+
+namespace bykey::detail::gpu {
+
+template <class Job>
+void run_elementwise(const stream& s, const Job& job) {
+  job.visit([&](std::size_t count, const auto& body) { for_each_index(s, count, body); });
+}
+
+template void run_elementwise(const stream&, const move_job&);
+template void run_elementwise(const stream&, const put_job&);
+template void run_elementwise(const stream&, const combine_job&);
+template void run_elementwise(const stream&, const head_flags_job&);
+template void run_elementwise(const stream&, const order_word_job&);
+template void run_elementwise(const stream&, const search_job&);
+
+}  // namespace bykey::detail::gpu

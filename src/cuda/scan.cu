@@ -1,0 +1,75 @@
+#include <bykey/cuda/scan.cuh>
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+
+#include "core/builtin_operators.hpp"
+#include "core/ordered_kernels.hpp"
+
+namespace bykey::detail::gpu {
+namespace {
+
+/// Much of a tile's time is fixed, so tiles are large. Three of these fit a Hopper multiprocessor.
+constexpr std::size_t tile_bytes = 73 << 10;
+constexpr std::size_t most_items = 31;
+/// Smaller tiles would save less than their tree's further level costs.
+constexpr std::size_t fewest_items = 7;
+/// How far ahead blocks prefetch. From 2 to 8 MiB it makes no difference; at 16 the data is gone
+/// from L2 before it is read.
+constexpr std::size_t lead_bytes = 4 << 20;
+
+constexpr std::size_t divide_up(std::size_t a, std::size_t b) { return (a + b - 1) / b; }
+
+/// Shared memory for `bytes` that may be misaligned.
+constexpr unsigned area_for(std::size_t bytes) {
+  constexpr std::size_t line = 128;
+  return divide_up(bytes + vector_bytes, line) * line;
+}
+
+/// One tile if that holds all rows, as it needs no tree. Else at least one a multiprocessor.
+std::size_t choose_items(const stream& s, std::size_t rows, std::size_t row_bytes) {
+  const std::size_t fitting = std::min((tile_bytes / row_bytes / scan_threads - 1) | 1, most_items);
+  const std::size_t for_one_tile = divide_up(rows, scan_threads) | 1;
+  if (for_one_tile <= fitting) return for_one_tile;
+  const std::size_t multiprocessors = attribute(s.device(), cudaDevAttrMultiProcessorCount);
+  return std::min(std::max(divide_up(for_one_tile, multiprocessors), fewest_items) | 1, fitting);
+}
+
+}  // namespace
+
+scan_plan plan_scan(const stream& s, const scan_job& job, std::size_t accumulator_bytes) {
+  const std::size_t input_bytes = job.part_bytes + job.mark_format.bytes;
+  const std::size_t head_row_bytes = job.compacts() ? sizeof(std::uint16_t) : 0;
+  const std::size_t items = choose_items(s, job.rows, input_bytes + head_row_bytes);
+  const std::size_t tile_rows = scan_threads * items;
+  const std::size_t tiles = std::max<std::size_t>(divide_up(job.rows, tile_rows), 1);
+  if (tiles > INT_MAX / job.parts) fail("scan", job.rows, " rows are too many for one call");
+
+  scan_tiling tiling{};
+  tiling.items = items;
+  tiling.tiles = tiles;
+  // For a total no tile waits, so DRAM is busy anyway.
+  tiling.lead = job.output == scan_output::total ? 0 : lead_bytes / (tile_rows * input_bytes);
+
+  const bool by_offsets = job.heads == head_source::offsets;
+  const std::size_t mark_bytes =
+      by_offsets ? scan_threads * sizeof(std::uint32_t) : tile_rows * job.mark_format.bytes;
+  tiling.marks_at = area_for((tile_rows + 1) * job.part_bytes);
+  tiling.head_rows_at = tiling.marks_at + area_for(mark_bytes);
+  const std::size_t shared_bytes =
+      tiling.head_rows_at + (by_offsets ? 2 * sizeof(std::size_t) : tile_rows * head_row_bytes);
+
+  tiling.tree_levels = divide_up(std::bit_width(tiles - 1), tree_level_bits);
+  tiling.tree_words = level_start(tiles, tiling.tree_levels) * node_words(accumulator_bytes);
+  buffer trees{s, job.parts * tiling.tree_words * sizeof(std::uint64_t)};
+  fill_bytes(s, trees.data(), 0, trees.size());
+  tiling.trees = trees.data<std::uint64_t>();
+  return {shared_bytes, tiling, std::move(trees)};
+}
+
+void scan_builtin(const stream& s, const scan_job& job, element_type element, operation code) {
+  visit_operator(element, code, [&]<class T>(T, const auto& op) { scan<T>(s, job, op); });
+}
+
+}  // namespace bykey::detail::gpu

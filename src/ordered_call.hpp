@@ -1,0 +1,74 @@
+// What the public calls on ordered data share on their way to a back end.
+#pragma once
+
+#include <bykey/core/key_order.hpp>
+#include <bykey/inputs.hpp>
+#include <bykey/runtime/arguments.hpp>
+#include <bykey/runtime/buffer.hpp>
+#include <bykey/runtime/dispatcher.hpp>
+
+namespace bykey::detail {
+
+/// Checks the arguments of one call, and then dispatches it.
+class ordered_call : public argument_checker {
+ public:
+  ordered_call(const char* name, const stream& s) : argument_checker{name, s}, name{name}, on{s} {}
+
+  void input(const char* what, const input_column& rows) const;
+  /// As above, and it has as many rows as `other`, which has `size`.
+  void input(const char* what, const input_column& rows, const char* other, std::size_t size) const;
+  /// `rows` is of `type`.
+  void typed(const char* what, const input_column& rows, row_type type) const;
+  /// `rows` is of `type` and has room for `size`.
+  void output(const char* what, const column& rows, row_type type, std::size_t size) const;
+  /// `rows` has 32- or 64-bit integers that reach `highest`.
+  void indices(const char* what, const column& rows, std::size_t highest = 0) const;
+  /// `rows` are numbers, as a built-in operator or an order needs.
+  void numbers(const char* what, row_type type) const;
+  /// The output is the input row for row, or shares no byte with it.
+  void same_or_apart(const column& output, const char* what, const column& input) const;
+
+  /// Passes `work`, which serves both back ends, through the dispatcher.
+  void run(std::size_t items, function_ref<void()> work) const {
+    call what{name, on, items};
+    dispatch(what, work, work);
+  }
+
+  const char* const name;
+  const stream& on;
+};
+
+/// An input as a kernel reads it, in parts of `part_bytes`. It lives as long as the call.
+class open_input {
+ public:
+  open_input(const stream& s, const input_column& input, std::size_t part_bytes);
+
+  row_source rows;
+
+ private:
+  /// A constant row that is too wide to travel with the kernel's arguments.
+  buffer staged_;
+};
+
+/// The widest word, up to 16 bytes, in which `values` can be copied to `output`.
+std::uint32_t copy_word_bytes(const input_column& values, const void* output);
+
+/// Queues `output[i] = values[indices[i]]` for indices that are known to be good.
+void permute(const stream& s, const column& values, const column& indices, void* output);
+
+/// Scratch for a permutation, in the narrowest type that serves.
+class row_numbers {
+ public:
+  row_numbers(const stream& s, std::size_t count);
+
+  mutable_column rows;
+
+ private:
+  buffer memory_;
+};
+
+/// Queues a sort of one-word keys to `sorted_keys`, which may be the keys, and lists their rows.
+void sort_words(const stream& s, const column& keys, void* sorted_keys,
+                const mutable_column& indices, sort_order order = sort_order::ascending);
+
+}  // namespace bykey::detail

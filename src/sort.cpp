@@ -1,0 +1,143 @@
+#include <bykey/sort.hpp>
+
+#include "core/elementwise.hpp"
+#include "core/ordered_kernels.hpp"
+#include "core/search_job.hpp"
+#include "ordered_call.hpp"
+
+namespace bykey {
+namespace detail {
+namespace {
+
+void run_sort(const stream& s, const sort_job& job) {
+  if (job.rows == 0) return;
+  if (s.device().is_cpu()) return cpu::sort(s, job);
+  if constexpr (has_cuda) gpu::sort(s, job);
+}
+
+/// Sorts by one word of the keys after the other, from the last, which counts least.
+void argsort_rows(const stream& s, const column& keys, const mutable_column& indices,
+                  sort_order order) {
+  const field cells{keys};
+  const buffer words{s, checked_bytes(keys.size, sizeof(std::uint64_t))};
+  index_array so_far;
+  for (std::uint32_t word = (cells.bytes + 7) / 8; word-- > 0;) {
+    run_elementwise(
+        s, order_word_job{
+               keys.size, cells, {keys.type, order}, word, so_far, words.data<std::uint64_t>()});
+    run_sort(s, {.rows = keys.size,
+                 .format = key_format{element_type::uint64},
+                 .keys = words.data(),
+                 .sorted_keys = words.data(),
+                 .value_bytes = static_cast<std::uint32_t>(indices.type.bytes()),
+                 .values = so_far.data,
+                 .sorted_values = indices.data});
+    so_far = index_array{indices};
+  }
+}
+
+/// `values` may have no bytes. Memory for every step is taken before the first write to either.
+void sort_in_place(const stream& s, const mutable_column& keys, const mutable_column& values,
+                   sort_order order) {
+  const bool one_word = is_one_word(keys.type);
+  const std::size_t value_bytes = values.type.bytes();
+  if (one_word && (value_bytes == 0 || field{values}.holds<std::uint32_t>() ||
+                   field{values}.holds<std::uint64_t>())) {
+    return run_sort(s, {keys.size, key_format{keys.type.element, order}, keys.data, keys.data,
+                        static_cast<std::uint32_t>(value_bytes), values.data, values.data});
+  }
+  const row_numbers permutation{s, keys.size};
+  const buffer moved{s, std::max(one_word ? 0 : keys.bytes(), values.bytes())};
+  const auto reorder = [&](const mutable_column& rows) {
+    permute(s, rows, permutation.rows, moved.data());
+    copy_bytes(s, rows.data, moved.data(), rows.bytes());
+  };
+  if (one_word) {
+    sort_words(s, keys, keys.data, permutation.rows, order);
+  } else {
+    argsort_rows(s, keys, permutation.rows, order);
+    reorder(keys);
+  }
+  if (value_bytes > 0) reorder(values);
+}
+
+void check_keys(const ordered_call& call, const column& keys) {
+  call.numbers("keys", keys.type);
+  call.input("keys", keys);
+}
+
+void search(const char* name, const stream& s, const column& keys, const input_column& queries,
+            const mutable_column& indices, sort_order order, bool after_equals) {
+  const ordered_call call{name, s};
+  check_keys(call, keys);
+  call.typed("queries", queries, keys.type);
+  call.indices("indices", indices, keys.size);
+  call.holds("indices", indices, queries.size());
+  call.apart("indices", indices, "keys", keys);
+  call.apart("indices", indices, "queries", queries.stored());
+  call.run(queries.size(), [&] {
+    const open_input input{s, queries, keys.type.bytes()};
+    constexpr std::size_t groups_a_task = 256;
+    run_elementwise(s,
+                    search_job{field{keys}, keys.size, keys.type, order, after_equals, input.rows,
+                               queries.size(), mutable_index_array{indices}, s.device().is_cpu()},
+                    groups_a_task);
+  });
+}
+
+}  // namespace
+
+row_numbers::row_numbers(const stream& s, std::size_t count) {
+  const row_type type{count <= UINT32_MAX ? element_type::uint32 : element_type::int64};
+  memory_ = buffer{s, checked_bytes(count, type.bytes())};
+  rows = {memory_.data(), count, type, s.device()};
+}
+
+void sort_words(const stream& s, const column& keys, void* sorted_keys,
+                const mutable_column& indices, sort_order order) {
+  run_sort(s, {keys.size, key_format{keys.type.element, order}, keys.data, sorted_keys,
+               static_cast<std::uint32_t>(indices.type.bytes()), nullptr, indices.data});
+}
+
+}  // namespace detail
+
+void sort(const stream& s, const mutable_column& keys, sort_order order) {
+  const detail::ordered_call call{"sort", s};
+  detail::check_keys(call, keys);
+  const mutable_column no_values{nullptr, 0, {element_type::opaque, 0}, s.device()};
+  call.run(keys.size, [&] { detail::sort_in_place(s, keys, no_values, order); });
+}
+
+void sort_by_key(const stream& s, const mutable_column& keys, const mutable_column& values,
+                 sort_order order) {
+  const detail::ordered_call call{"sort_by_key", s};
+  detail::check_keys(call, keys);
+  call.input("values", values, "keys", keys.size);
+  call.apart("values", values, "keys", keys);
+  call.run(keys.size, [&] { detail::sort_in_place(s, keys, values, order); });
+}
+
+void argsort(const stream& s, const column& keys, const mutable_column& indices, sort_order order) {
+  const detail::ordered_call call{"argsort", s};
+  detail::check_keys(call, keys);
+  call.indices("indices", indices, keys.size > 0 ? keys.size - 1 : 0);
+  call.holds("indices", indices, keys.size);
+  call.apart("indices", indices, "keys", keys);
+  call.run(keys.size, [&] {
+    if (!detail::is_one_word(keys.type)) return detail::argsort_rows(s, keys, indices, order);
+    const detail::buffer sorted_keys{s, keys.bytes()};
+    detail::sort_words(s, keys, sorted_keys.data(), indices, order);
+  });
+}
+
+void lower_bound(const stream& s, const column& keys, const input_column& queries,
+                 const mutable_column& indices, sort_order order) {
+  detail::search("lower_bound", s, keys, queries, indices, order, false);
+}
+
+void upper_bound(const stream& s, const column& keys, const input_column& queries,
+                 const mutable_column& indices, sort_order order) {
+  detail::search("upper_bound", s, keys, queries, indices, order, true);
+}
+
+}  // namespace bykey
