@@ -33,3 +33,6 @@ foreach(source IN LISTS sources)
   target_link_libraries(${name} PRIVATE bench_support benchmark::benchmark_main)
   add_dependencies(benchmarks ${name})
 endforeach()
+
+# Thrust on oneTBB is a peer on the CPU too.
+target_include_directories(ordered_cpu_bench SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
