@@ -8,9 +8,9 @@
 namespace bykey::detail::cpu {
 namespace {
 
-/// A task of this many keys takes some tens of microseconds, several times the cost of waking a
-/// thread.
-constexpr std::size_t task_items = 16 * block_items;
+/// A task of this many keys takes 5 microseconds or more, several times the cost of handing it
+/// over.
+constexpr std::size_t task_items = 5 * block_items;
 
 }  // namespace
 
@@ -33,7 +33,7 @@ void engine::erase(const stream&, const table_ref& table, field keys, std::size_
 
 void engine::copy_items(const stream&, const table_ref& from, const table_ref& to) const {
   // One more slot is the side bucket's.
-  parallel_ranges(from.slot_count() + 1, 4 * task_items,
+  parallel_ranges(from.slot_count() + 1, 16 * task_items,
                   [&](std::size_t begin, std::size_t end) { loops_.adopt(from, to, begin, end); });
   to.state->size = to.state->reserved = from.state->size;
 }

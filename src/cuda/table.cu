@@ -7,12 +7,12 @@
 namespace bykey::detail::gpu {
 namespace {
 
-/// Row numbers of a tile, and the blocks of a launch, stay within 32 bits.
-constexpr std::size_t most_lookup_rows = std::size_t{1} << 32;
+/// The region kernels number their queries and runs in 32 bits.
+constexpr std::size_t most_lookup_rows = std::size_t{1} << 31;
 
 /// A region takes about a third of the L2 cache, which has two halves that may each hold a copy.
 std::size_t region_bytes(device where) {
-  return attribute(where, cudaDevAttrL2CacheSize) * tuning("REGION", 35) / 100;
+  return attribute(where, cudaDevAttrL2CacheSize) * tuning("REGION", 25) / 100;
 }
 
 /// Sorting the queries pays once the table is far larger than the cache, and most of its sectors
@@ -21,7 +21,7 @@ std::size_t fewest_rows_that_pay(const table_ref& table) { return table.bucket_b
 
 bool partitioning_pays(device where, const table_ref& table, std::size_t count) {
   return count >= std::max<std::size_t>(fewest_rows_that_pay(table), 1 << 20) &&
-         table.bucket_bytes() > 6 * region_bytes(where);
+         table.bucket_bytes() > 8 * attribute(where, cudaDevAttrL2CacheSize);
 }
 
 /// Returns the bytes that the job's arrays take.

@@ -17,6 +17,8 @@ struct build_flags {
   std::uint32_t has_room_for_all;
   std::uint32_t any_duplicates;
   std::uint32_t any_left;
+  /// Set once dealing rows to their home buckets has left too many over.
+  std::uint32_t crowded;
 };
 
 struct build_job {
@@ -31,6 +33,10 @@ struct build_job {
   segment_status* statuses;
   /// Whether the order of equal keys decides a value.
   bool order_matters;
+  /// Whether this is the batch's first run, and not a tagged one that follows a plain one.
+  bool first_run;
+
+  __device__ bool is_needed() const { return first_run || flags->any_duplicates != 0; }
 };
 
 template <class Layout>
@@ -48,8 +54,9 @@ __global__ void __launch_bounds__(tile_threads, 2)
   using word = typename Layout::word;
   constexpr unsigned each = entries_per_thread<item, Tagged>;
   const insert_batch& batch = job.batch;
-  if (Tagged && job.flags->any_duplicates == 0) return;
-  if (!Tagged && thread_in_grid() == 0) {
+  wait_for_earlier_kernel();
+  if (Tagged && !job.is_needed()) return;
+  if (job.first_run && thread_in_grid() == 0) {
     const std::uint64_t size = job.table.state->size;
     job.flags->table_was_empty = size == 0;
     job.flags->has_room_for_all = size + batch.count <= job.table.size_limit;
@@ -98,7 +105,8 @@ __global__ void __launch_bounds__(tile_threads, 2)
   using item = entry_of<Layout>;
   constexpr unsigned each = entries_per_thread<item, Tagged>;
   constexpr unsigned tile = tile_entries<item, Tagged>;
-  if (Tagged && job.flags->any_duplicates == 0) return;
+  wait_for_earlier_kernel();
+  if (Tagged && !job.is_needed()) return;
 
   const std::uint32_t segments = job.table.segment_count();
   const std::uint32_t tiles_each = (job.coarse.capacity + tile - 1) / tile;

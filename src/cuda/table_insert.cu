@@ -7,14 +7,19 @@
 namespace bykey::detail::gpu {
 namespace {
 
-/// The scratch of an election over this many rows stays in the L2 cache.
-constexpr std::size_t election_rows = 1 << 20;
+/// Long enough that the blocks' meetings cost little. It bounds an election's scratch to 96 MiB.
+constexpr std::size_t election_rows = 1 << 22;
 /// An operator takes a second kernel for each slice, so its slices are longer.
 constexpr std::size_t apply_rows = 1 << 25;
 /// Below this, the partitioned build's launches cost more than it saves.
 constexpr std::size_t fewest_partitioned_rows = 1 << 19;
 /// Row numbers have 32 bits in the partitioned kernels.
 constexpr std::size_t most_partitioned_rows = std::size_t{1} << 31;
+
+__global__ void zero_kernel(uint4* chunks, std::size_t count) {
+  wait_for_earlier_kernel();
+  if (thread_in_grid() < count) chunks[thread_in_grid()] = {};
+}
 
 /// The direct insert of one batch, or of what a partitioned build leaves of it.
 class direct_plan {
@@ -81,9 +86,8 @@ class build_plan {
              std::size_t rows, std::byte* memory)
       : direct_{direct},
         segments_{table.segment_count()},
-        direct_rows_{direct.best_slice_rows(rows)} {
-    shift_ =
-        segments_ <= tile_threads ? 0 : (std::bit_width(segments_ - 1) + tuning("SHIFT", 0)) / 2;
+        direct_rows_{direct.best_slice_rows(direct.elects() ? divide_up(rows, 2) : rows)} {
+    shift_ = segments_ <= tile_threads ? 0 : (std::bit_width(segments_ - 1) + 1) / 2;
     groups_ = ((segments_ - 1) >> shift_) + 1;
     order_matters_ =
         batch.ordered && table.shape.has_value_words && batch.action != on_present::apply;
@@ -91,6 +95,11 @@ class build_plan {
     const double for_segment = static_cast<double>(rows) / segments_;
     fine_capacity_ = capacity_for(for_segment);
     coarse_capacity_ = capacity_for(std::ldexp(for_segment, static_cast<int>(shift_)));
+
+    // Tags make entries larger, so their second pass takes a part of the groups at a time, and
+    // scratch stays within 2.5 times the input.
+    while (tagged_parts_ < 4 && lay_out(nullptr, true).bytes > rows * entry_bytes_ * 49 / 20)
+      ++tagged_parts_;
 
     scratch_layout layout{memory};
     flags_ = layout.take<build_flags>(1);
@@ -108,9 +117,14 @@ class build_plan {
 
   void run(const stream& s, const partitioned_kernels& kernels, const table_ref& table,
            const insert_batch& batch) const {
-    fill_bytes(s, flags_, 0, zeroed_bytes_);
-    run_once(s, kernels.plain, table, batch, false);
-    if (order_matters_) run_once(s, kernels.tagged, table, batch, true);
+    // Unlike a memset, a kernel lets the next one be set up while it runs.
+    const std::size_t chunks = zeroed_bytes_ / sizeof(uint4);
+    launch(s, {divide_up(chunks, tile_threads), tile_threads}, zero_kernel,
+           reinterpret_cast<uint4*>(flags_), chunks);
+    // With one pass the batch is small, and carrying tags costs less than two more launches.
+    const bool plain_first = !order_matters_ || shift_ > 0;
+    if (plain_first) run_once(s, kernels.plain, table, batch, false, true);
+    if (order_matters_) run_once(s, kernels.tagged, table, batch, true, !plain_first);
     direct_.run(s, table, batch, shared_, direct_rows_, statuses_, &flags_->any_left);
   }
 
@@ -121,9 +135,9 @@ class build_plan {
     std::size_t bytes;
   };
 
-  /// Twelve standard deviations hold the rows of distinct keys, and of keys with a few copies.
+  /// Ten standard deviations hold the rows of distinct keys, and of keys with a few copies.
   static std::uint32_t capacity_for(double mean) {
-    return static_cast<std::uint32_t>(mean + 12 * std::sqrt(mean) + 64) / 32 * 32;
+    return static_cast<std::uint32_t>(mean + 10 * std::sqrt(mean) + 32) / 32 * 32;
   }
 
   buffers lay_out(std::byte* memory, bool tagged) const {
@@ -137,17 +151,16 @@ class build_plan {
     };
     const partitions coarse = take(groups_, coarse_capacity_);
     if (shift_ == 0) return {coarse, coarse, segments_, layout.bytes()};
-    // Tags make entries larger, so their second pass takes half of the groups at a time.
-    const std::uint32_t at_once = tagged ? (groups_ + 1) / 2 << shift_ : segments_;
+    const std::uint32_t at_once = tagged ? divide_up(groups_, tagged_parts_) << shift_ : segments_;
     if (memory != nullptr) sizes += groups_;
     return {coarse, take(at_once, fine_capacity_), at_once, layout.bytes()};
   }
 
   void run_once(const stream& s, const build_kernels& kernels, const table_ref& table,
-                const insert_batch& batch, bool tagged) const {
+                const insert_batch& batch, bool tagged, bool first_run) const {
     const buffers parts = lay_out(shared_, tagged);
-    build_job job{table, batch, parts.coarse, parts.fine, shift_,
-                  0,     0,     flags_,       statuses_,  order_matters_};
+    build_job job{table, batch,  parts.coarse, parts.fine,     shift_,   0,
+                  0,     flags_, statuses_,    order_matters_, first_run};
     kernels.split_batch(s, job);
     while (job.end_segment < segments_) {
       job.fine.first = job.first_segment = job.end_segment;
@@ -159,6 +172,7 @@ class build_plan {
   const direct_plan& direct_;
   std::uint32_t segments_, shift_, groups_, coarse_capacity_, fine_capacity_;
   std::size_t direct_rows_, entry_bytes_, zeroed_bytes_, bytes_;
+  std::size_t tagged_parts_ = 1;
   bool order_matters_;
   build_flags* flags_;
   segment_status* statuses_;

@@ -30,7 +30,7 @@ build_kernels build_kernels_for() {
                                  std::size_t shared_bytes, const build_job& job) {
     if (Tagged)
       blocks = std::min(blocks, 2 * attribute(s.device(), cudaDevAttrMultiProcessorCount));
-    launch(s, {blocks, tile_threads, shared_bytes}, kernel, job);
+    launch(s, {blocks, tile_threads, shared_bytes, false, true}, kernel, job);
   };
   const auto split_batch = [](const stream& s, const build_job& job) {
     run(s, split_batch_kernel<Layout, Tagged>,
@@ -53,12 +53,11 @@ template <class Layout>
 void lookup_by_region(const stream& s, const region_job& job) {
   using word = typename Layout::word;
   launch(s, {job.tiles, tile_threads, tile_queries * sizeof(word)}, sort_queries_kernel<word>, job);
-  const int in_flight = tuning("FLIGHT", 2);
-  launch(s, {divide_up(job.tiles, answer_threads / warp_size) * job.regions, answer_threads},
-         in_flight == 1   ? answer_queries_kernel<Layout, 1>
-         : in_flight == 2 ? answer_queries_kernel<Layout, 2>
-                          : answer_queries_kernel<Layout, 3>,
-         job);
+  const auto answer = job.batch.values.data != nullptr
+                          ? answer_queries_kernel<Layout, Layout::has_value_words>
+                          : answer_queries_kernel<Layout, false>;
+  const std::size_t runs = std::size_t{job.tiles} * job.regions;
+  launch(s, {divide_up(runs, answer_warps), answer_threads}, answer, job);
   launch(s, {job.tiles, tile_threads, unsort_bytes<word>}, unsort_answers_kernel<word>, job);
 }
 

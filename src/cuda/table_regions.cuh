@@ -9,6 +9,7 @@ namespace bykey::detail::gpu {
 inline constexpr unsigned queries_per_thread = 16;
 inline constexpr unsigned tile_queries = tile_threads * queries_per_thread;
 inline constexpr unsigned answer_threads = 256;
+inline constexpr unsigned answer_warps = answer_threads / warp_size;
 
 struct region_job {
   table_ref table;
@@ -78,34 +79,34 @@ __global__ void __launch_bounds__(tile_threads, 2)
   }
 }
 
-/// A warp answers the queries of one tile for one region.
-template <class Layout, unsigned InFlight>
+/// A warp answers the queries of one tile for one region. Blocks start in order, which keeps all
+/// warps in the same region; long-lived warps drift apart, and the cache then holds none of theirs.
+template <class Layout, bool WithValues>
 __global__ void __launch_bounds__(answer_threads)
     answer_queries_kernel(const __grid_constant__ region_job job) {
   using word = typename Layout::word;
-  constexpr unsigned warps = answer_threads / warp_size;
-  const std::uint32_t blocks_each = (job.tiles + warps - 1) / warps;
-  const std::uint32_t tile = blockIdx.x % blocks_each * warps + threadIdx.x / warp_size;
-  if (tile >= job.tiles) return;
-  const std::uint16_t* run =
-      job.run_starts + std::size_t{blockIdx.x / blocks_each} * job.tiles + tile;
-  const std::uint32_t end = run[job.tiles];
-  word* queries = static_cast<word*>(job.sorted) + std::size_t{tile} * tile_queries;
-  flag* found = job.sorted_found + std::size_t{tile} * tile_queries;
+  const std::uint32_t run = blockIdx.x * answer_warps + threadIdx.x / warp_size;
+  if (run >= job.tiles * job.regions) return;
+  const std::uint32_t tile_start = run % job.tiles * tile_queries;
+  const std::uint32_t end = tile_start + job.run_starts[run + job.tiles];
+  std::uint32_t first = tile_start + job.run_starts[run];
+  auto* queries = static_cast<word*>(job.sorted);
   const table_core<Layout, quiet_reader> core{job.table};
-  const bool with_values = job.batch.values.data != nullptr;
 
-  for (std::uint32_t at = run[0] + threadIdx.x % warp_size; at < end; at += InFlight * warp_size) {
-    word keys[InFlight];
-#pragma unroll
-    for (unsigned j = 0; j < InFlight; ++j) {
-      keys[j] = __ldcs(queries + (at + j * warp_size < end ? at + j * warp_size : at));
+  // Lanes past the end repeat the last query, which needs no request of its own.
+  const unsigned lane = threadIdx.x % warp_size;
+  const auto query_from = [&](std::uint32_t place) {
+    return place < end ? __ldcs(queries + min(place + lane, end - 1)) : 0;
+  };
+  for (word key = query_from(first); first < end; first += warp_size) {
+    const word next = query_from(first + warp_size);
+    const auto answer = find_word<WithValues>(core, key);
+    __syncwarp();
+    if (first + lane < end) {
+      __stcs(job.sorted_found + first + lane, flag{answer.hit});
+      if (WithValues && answer.hit) __stcs(queries + first + lane, answer.value);
     }
-    find_words(core, keys, with_values, [&](unsigned j, bool hit, word value) {
-      if (at + j * warp_size >= end) return;
-      __stcs(found + at + j * warp_size, flag{hit});
-      if (hit && with_values) __stcs(queries + at + j * warp_size, value);
-    });
+    key = next;
   }
 }
 

@@ -16,8 +16,10 @@ namespace bykey::detail::cpu {
 
 /// Long enough to hide the start of the prefetch pipeline, short enough for the L1 cache.
 inline constexpr std::size_t block_items = 1024;
-/// About the number of cache misses that a core keeps in flight.
-inline constexpr std::size_t prefetch_distance = 32;
+/// A table up to this size stays in the L2 cache, where prefetching only costs.
+inline constexpr std::size_t near_table_bytes = 512 << 10;
+/// About the number of misses that a core's L2 cache keeps in flight.
+inline constexpr std::size_t prefetch_distance = 64;
 
 /// Reads the cells of `from` as words. Returns them where they lie if that needs no copy.
 template <class Word>
@@ -49,10 +51,14 @@ BYKEY_LOOP const Word* words_of(field from, std::size_t count, element_type elem
 template <class Core, class Visit>
 BYKEY_LOOP void with_prefetch(const Core& core, std::uint32_t* homes, std::size_t count,
                               const Visit& visit) {
+  if (core.ref().bucket_bytes() <= near_table_bytes) {
+    for (std::size_t i = 0; i < count; ++i) visit(i);
+    return;
+  }
   std::fill_n(homes + count, prefetch_distance, 0);
   for (std::size_t i = 0; i < prefetch_distance; ++i) __builtin_prefetch(core.keys_of(homes[i]));
   for (std::size_t i = 0; i < count; ++i) {
-    __builtin_prefetch(core.keys_of(homes[i + prefetch_distance]));
+    __builtin_prefetch(core.keys_of(homes[i + prefetch_distance]), 0, 2);
     visit(i);
   }
 }
@@ -80,49 +86,80 @@ BYKEY_LOOP void for_each_query(const Core& core, std::size_t count, const KeyOf&
   }
 }
 
+/// Writes the indices of the flags that are 1, and returns their number. It zeroes the 64 flags
+/// after the last.
+BYKEY_LOOP std::size_t list_set_flags(flag* flags, std::size_t count, std::uint16_t* indices) {
+  std::fill_n(flags + count, 64, 0);
+  std::size_t listed = 0;
+  for (std::size_t first = 0; first < count; first += 64) {
+    std::uint64_t bits = 0;
+    for (std::size_t at = 0; at < 64; at += 8) {
+      std::uint64_t eight = 0;
+      std::memcpy(&eight, flags + first + at, 8);
+      // The product gathers the low bit of each byte in its top byte.
+      bits |= (eight * 0x0102040810204080ULL >> 56) << at;
+    }
+    for (; bits != 0; bits &= bits - 1) {
+      indices[listed++] = static_cast<std::uint16_t>(first + __builtin_ctzll(bits));
+    }
+  }
+  return listed;
+}
+
 /// Answers a block of a word layout into `found` and, if `WithValues`, `values`.
 template <bool WithValues, class Core, class Word>
 BYKEY_LOOP void find_words(const Core& core, const Word* keys, std::size_t count, Word fallback,
                            flag* __restrict found, Word* __restrict values) {
   const table_ref& table = core.ref();
   std::uint32_t homes[block_items + prefetch_distance];
-  std::uint16_t unsure[block_items];
   for (std::size_t i = 0; i < count; ++i) {
     homes[i] = scale(hash_word(keys[i], table.seed), table.bucket_count);
   }
 
-  // The home bucket settles most keys, and without a branch that could be mispredicted.
-  std::size_t unsure_count = 0;
-  const std::uint32_t proof_of_absence = core.has_holes() ? 0 : ~0U;
+  // The home bucket settles most keys. The loop has no branch to mispredict, and no store whose
+  // address depends on a bucket: that would hold up all later loads.
+  flag unsure[block_items + 64];
+  std::uint16_t matches[block_items];
+  const auto read_value = [&](std::size_t i) __attribute__((always_inline)) {
+    values[i] =
+        core.keys_of(homes[i])[Core::slots + lowest_bit(matches[i] | 1U << (Core::slots - 1))];
+  };
+  // A far table's values are read while their lines are at hand. A near one's can wait for a hit.
+  const bool is_near = table.bucket_bytes() <= near_table_bytes;
   with_prefetch(core, homes, count, [&](std::size_t i) __attribute__((always_inline)) {
-    const bucket_scan seen = core.scan(homes[i], {keys[i], 0, 0, {}});
-    const bool hit = seen.matches != 0;
-    found[i] = hit;
-    if constexpr (WithValues) {
-      const unsigned slot = lowest_bit(seen.matches | 1U << (Core::slots - 1));
-      const Word value = core.keys_of(homes[i])[Core::slots + slot];
-      values[i] = fallback ^ ((value ^ fallback) & (Word{0} - hit));
-    }
-    unsure[unsure_count] = static_cast<std::uint16_t>(i);
-    unsure_count += (seen.matches | (seen.empties & proof_of_absence)) == 0;
+    matches[i] = core.scan(homes[i], {keys[i], 0, 0, {}}).matches;
+    unsure[i] = core.keys_of(homes[i])[Core::slots - 1] != Core::empty;
+    if (WithValues && !is_near) read_value(i);
   });
-
-  std::size_t further_count = 0;
-  for (std::size_t n = 0; n < unsure_count; ++n) {
-    const std::size_t i = unsure[n];
-    unsure[further_count] = unsure[n];
-    further_count += (table.marks[homes[i]] & mark_bit(hash_word(keys[i], table.seed))) != 0;
+  const flag has_holes = core.has_holes();
+  flag any_found = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    any_found |= found[i] = matches[i] != 0;
+    unsure[i] = (unsure[i] | has_holes) & (found[i] ^ 1);
   }
-  for (std::size_t n = 0; n < further_count; ++n) {
-    const std::size_t i = unsure[n];
-    __builtin_prefetch(core.keys_of(core.next(homes[i], 1, hash_word(keys[i], table.seed))));
+  if constexpr (WithValues) {
+    for (std::size_t i = 0; is_near && any_found != 0 && i < count; ++i) read_value(i);
+    for (std::size_t i = 0; i < count; ++i) values[i] = found[i] != 0 ? values[i] : fallback;
+  }
+
+  std::uint16_t further[block_items];
+  const std::size_t unsure_count = list_set_flags(unsure, count, further);
+  for (std::size_t n = 0; n < unsure_count; ++n) {
+    const std::size_t i = further[n];
+    unsure[n] = (table.marks[homes[i]] & mark_bit(hash_word(keys[i], table.seed))) != 0;
+  }
+  std::uint16_t marked[block_items];
+  const std::size_t marked_count = list_set_flags(unsure, unsure_count, marked);
+  for (std::size_t n = 0; n < marked_count; ++n) {
+    const std::size_t i = further[marked[n]];
+    prefetch(core.keys_of(core.next(homes[i], 1, hash_word(keys[i], table.seed))));
   }
   const auto settle = [&](std::size_t i) __attribute__((always_inline)) {
     const std::uint64_t position = core.find(core.query_for(keys[i]));
     found[i] = is_position(position);
     if constexpr (WithValues) values[i] = found[i] ? *core.value_word(position) : fallback;
   };
-  for (std::size_t n = 0; n < further_count; ++n) settle(unsure[n]);
+  for (std::size_t n = 0; n < marked_count; ++n) settle(further[marked[n]]);
 
   // The first loop took the key of the side bucket for an empty slot.
   Word largest = 0;

@@ -5,9 +5,15 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
+#include <utility>
 
 #include <bykey/runtime/error.hpp>
 #include <bykey/runtime/stream.hpp>
+
+// Each binary has its own CUDA runtime, which knows only that binary's kernels. So the dynamic
+// linker must not have one binary use another's copy of these functions.
+#pragma GCC visibility push(hidden)
 
 namespace bykey::detail::gpu {
 
@@ -52,30 +58,78 @@ struct launch_shape {
   std::size_t shared_bytes = 0;
   /// The blocks synchronize with each other, so all must be resident at once.
   bool cooperative = false;
+  /// The kernel starts with `wait_for_earlier_kernel`, so it may be set up while that one runs.
+  bool early = false;
 };
 
 /// Shared memory that a kernel may use without asking.
 inline constexpr std::size_t plain_shared_bytes = 32 << 10;
 
+/// What has been asked of CUDA about a kernel on a GPU. Asking again would slow each launch.
+struct kernel_facts {
+  std::size_t allowed_shared_bytes = plain_shared_bytes;
+  std::size_t resident_blocks = 0;
+  std::pair<unsigned, std::size_t> resident_shape;
+  int architecture = 0;
+};
+
+inline kernel_facts& facts_of(const void* kernel, device where) {
+  thread_local std::map<std::pair<const void*, int>, kernel_facts> known;
+  return known[{kernel, where.index()}];
+}
+
+/// The GPU is current.
 template <class... Parameters>
-void allow_shared_bytes(void (*kernel)(Parameters...), std::size_t bytes) {
+void allow_shared_bytes(device where, void (*kernel)(Parameters...), std::size_t bytes) {
   if (bytes <= plain_shared_bytes) return;
+  kernel_facts& facts = facts_of(reinterpret_cast<const void*>(kernel), where);
+  if (bytes <= facts.allowed_shared_bytes) return;
+  // All that there is, so that no thread can lower what another has asked for.
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel), "cudaFuncGetAttributes");
+  const std::size_t most =
+      attribute(where, cudaDevAttrMaxSharedMemoryPerBlockOptin) - attributes.sharedSizeBytes;
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             static_cast<int>(bytes)),
+                             static_cast<int>(most)),
         "cudaFuncSetAttribute");
+  facts.allowed_shared_bytes = most;
 }
 
 /// How many blocks of `kernel` the stream's GPU runs at once.
 template <class... Parameters>
 std::size_t resident_blocks(const stream& s, void (*kernel)(Parameters...), unsigned threads,
                             std::size_t shared_bytes = 0) {
+  kernel_facts& facts = facts_of(reinterpret_cast<const void*>(kernel), s.device());
+  if (facts.resident_shape == std::pair{threads, shared_bytes}) return facts.resident_blocks;
   const device_guard guard{s.device()};
-  allow_shared_bytes(kernel, shared_bytes);
+  allow_shared_bytes(s.device(), kernel, shared_bytes);
   int each = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, static_cast<int>(threads),
                                                       shared_bytes),
         "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
-  return static_cast<std::size_t>(each) * attribute(s.device(), cudaDevAttrMultiProcessorCount);
+  facts.resident_shape = {threads, shared_bytes};
+  return facts.resident_blocks =
+             static_cast<std::size_t>(each) * attribute(s.device(), cudaDevAttrMultiProcessorCount);
+}
+
+/// Whether the code that the current GPU runs for `kernel` has `wait_for_earlier_kernel` in it.
+template <class... Parameters>
+bool can_start_early(device where, void (*kernel)(Parameters...)) {
+  kernel_facts& facts = facts_of(reinterpret_cast<const void*>(kernel), where);
+  if (facts.architecture == 0) {
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, kernel), "cudaFuncGetAttributes");
+    facts.architecture = attributes.ptxVersion;
+  }
+  return facts.architecture >= 90;
+}
+
+/// Comes before any memory access of a kernel that is launched `early`.
+__device__ inline void wait_for_earlier_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }
 
 /// Queues `kernel`, unless there are no blocks.
@@ -84,16 +138,22 @@ void launch(const stream& s, launch_shape shape, void (*kernel)(Parameters...),
             const Arguments&... arguments) {
   if (shape.blocks == 0) return;
   const device_guard guard{s.device()};
-  allow_shared_bytes(kernel, shape.shared_bytes);
-  cudaLaunchAttribute cooperative{};
-  cooperative.id = cudaLaunchAttributeCooperative;
-  cooperative.val.cooperative = 1;
-  const cudaLaunchConfig_t config{dim3{static_cast<unsigned>(shape.blocks)},
-                                  dim3{shape.threads},
-                                  shape.shared_bytes,
-                                  s.native(),
-                                  &cooperative,
-                                  shape.cooperative ? 1U : 0U};
+  allow_shared_bytes(s.device(), kernel, shape.shared_bytes);
+  cudaLaunchAttribute options[2]{};
+  cudaLaunchConfig_t config{dim3{static_cast<unsigned>(shape.blocks)},
+                            dim3{shape.threads},
+                            shape.shared_bytes,
+                            s.native(),
+                            options,
+                            0};
+  if (shape.cooperative) {
+    options[config.numAttrs].id = cudaLaunchAttributeCooperative;
+    options[config.numAttrs++].val.cooperative = 1;
+  }
+  if (shape.early && !shape.cooperative && can_start_early(s.device(), kernel)) {
+    options[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    options[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+  }
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "kernel launch");
 }
 
@@ -118,3 +178,5 @@ void for_each_index(const stream& s, std::size_t count, const Body& body) {
 }
 
 }  // namespace bykey::detail::gpu
+
+#pragma GCC visibility pop

@@ -33,12 +33,15 @@ table_kernels kernels_for(const partitioned_kernels* partitioned = nullptr) {
     // Refreshing the marks of a large table must not fall to the few blocks of a small batch.
     const std::size_t threads = std::max(job.batch.count, table.slot_count() / 1024);
     const std::size_t blocks = blocks_for(s, insert_kernel<Layout>, insert_threads, threads);
-    launch(s, {blocks, insert_threads, 0, blocks > 1}, insert_kernel<Layout>, table, job);
+    launch(s, {blocks, insert_threads, 0, blocks > 1, job.segments != nullptr},
+           insert_kernel<Layout>, table, job);
   };
   const auto lookup = [](const stream& s, const table_ref& table, const lookup_batch& batch) {
-    constexpr std::size_t each = lookup_threads * lookups_per_thread<Layout>;
-    launch(s, {(batch.count + each - 1) / each, lookup_threads}, lookup_kernel<Layout>, table,
-           batch);
+    constexpr std::size_t each = lookup_threads * lookups_per_thread;
+    launch(s, {(batch.count + each - 1) / each, lookup_threads},
+           batch.values.data != nullptr ? lookup_kernel<Layout, Layout::has_value_words>
+                                        : lookup_kernel<Layout, false>,
+           table, batch);
   };
   const auto erase = [](const stream& s, const table_ref& table, field keys, std::size_t count,
                         std::uint64_t* erased) {

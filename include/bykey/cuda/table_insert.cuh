@@ -109,8 +109,9 @@ class ballot_box {
 template <class Layout>
 class direct_inserter {
  public:
-  __device__ direct_inserter(const table_ref& table, const direct_insert& job)
-      : core_{table}, job_{job}, work_{table.state->work} {}
+  __device__ direct_inserter(const table_ref& table, const direct_insert& job,
+                             table_state::totals& work)
+      : core_{table}, job_{job}, work_{work} {}
 
   __device__ void run() {
     const table_ref& table = core_.ref();
@@ -120,9 +121,14 @@ class direct_inserter {
         min(batch.count, job_.offered_rows - work_.built_inserted - work_.built_present);
     const bool near_limit = atomic_load(&table.state->size) + unbuilt > table.size_limit;
     const bool refresh = table.marks_are_stale();
+    const bool has_rows = job_.any_left == nullptr || *job_.any_left != 0;
+    if (!refresh && !has_rows) {
+      if (thread_in_grid() == 0) publish(near_limit, false);
+      return;
+    }
     if (refresh) refresh_marks();
 
-    if (job_.any_left == nullptr || *job_.any_left != 0) {
+    if (has_rows) {
       std::uint64_t present_before[2] = {0, 0};
       std::uint64_t inserted_before[2] = {0, 0};
       // Slices count by turns in two totals, so that none is read and added to at once.
@@ -144,7 +150,7 @@ class direct_inserter {
         turn_ ^= 1;
       }
     }
-    finish(near_limit, refresh);
+    if (is_last_to_finish()) publish(near_limit, refresh);
   }
 
  private:
@@ -182,6 +188,8 @@ class direct_inserter {
     std::uint32_t rejected = 0;
     for_my_rows([&](std::size_t row) {
       const std::size_t at = first_ + row;
+      // Read now, the value does not wait for the probe.
+      const std::uint64_t value = Layout::has_value_words ? batch.values[at].word(0) : 0;
       const auto key = core_.query_for(batch.keys[at]);
       std::uint64_t outcome = skipped;
       if ((batch.mask == nullptr || batch.mask[at] != 0) && !is_built(key.home)) {
@@ -193,7 +201,11 @@ class direct_inserter {
           inserted += is_new;
           present += !is_new;
           outcome = result.position << 2 | (is_new ? won : lost);
-          if (is_new || overwrite) write_value(result.position, row);
+          if constexpr (Layout::has_value_words) {
+            if (is_new || overwrite) *core_.value_word(result.position) = value;
+          } else if (is_new) {
+            write_value(result.position, row);
+          }
         }
       }
       if (job_.outcomes != nullptr) job_.outcomes[row] = outcome;
@@ -267,13 +279,17 @@ class direct_inserter {
     });
   }
 
-  /// The last block to get here publishes the counts.
-  __device__ void finish(bool near_limit, bool refreshed) const {
+  /// True for one thread, once all blocks have got here.
+  __device__ bool is_last_to_finish() const {
     __syncthreads();
-    if (threadIdx.x != 0) return;
+    if (threadIdx.x != 0 || gridDim.x == 1) return threadIdx.x == 0;
     __threadfence();
-    if (gridDim.x > 1 && atomic_add(&work_.blocks_done, 1) != gridDim.x - 1) return;
+    if (atomic_add(&work_.blocks_done, 1) != gridDim.x - 1) return false;
     __threadfence();
+    return true;
+  }
+
+  __device__ void publish(bool near_limit, bool refreshed) const {
     table_state& state = *core_.ref().state;
     const std::uint64_t inserted = atomic_load(work_.inserted) + atomic_load(work_.inserted + 1);
     const std::uint64_t present = atomic_load(work_.present) + atomic_load(work_.present + 1);
@@ -286,7 +302,7 @@ class direct_inserter {
     state.size = state.reserved = size_before + (near_limit ? 0 : inserted);
     if (refreshed) state.erased = 0;
     if (refreshed && state.size == inserted + work_.built_inserted) state.has_holes = 0;
-    work_ = {};
+    state.work = {};
   }
 
   table_core<Layout, racing_reader> core_;
@@ -300,7 +316,13 @@ template <class Layout>
 __global__ void __launch_bounds__(insert_threads)
     insert_kernel(const __grid_constant__ table_ref table,
                   const __grid_constant__ direct_insert job) {
-  direct_inserter<Layout>{table, job}.run();
+  wait_for_earlier_kernel();
+  // One block alone keeps its totals near by, which saves a small call two trips to memory.
+  __shared__ table_state::totals own_totals;
+  const bool alone = gridDim.x == 1 && job.segments == nullptr;
+  if (threadIdx.x == 0) own_totals = {};
+  __syncthreads();
+  direct_inserter<Layout>{table, job, alone ? own_totals : table.state->work}.run();
 }
 
 }  // namespace bykey::detail::gpu

@@ -51,65 +51,130 @@ __device__ void store_answer(const lookup_batch& batch, std::size_t row, bool hi
   }
 }
 
-/// Looks up `Count` keys of a word layout, with all their home buckets in flight together, and
-/// calls `answer(j, hit, value)` for each.
-template <class Layout, unsigned Count, class Answer>
-__device__ void find_words(const table_core<Layout, quiet_reader>& core,
-                           const typename Layout::word (&keys)[Count], bool with_values,
-                           const Answer& answer) {
-  using word = typename Layout::word;
-  typename table_core<Layout, quiet_reader>::query queries[Count];
-  word seen[Count][Layout::slots];
+template <class Word>
+struct word_answer {
+  bool hit;
+  Word value;
+  bool has_room;
+};
+
+/// Whether two neighbouring lanes read their home buckets together. A request costs about the same
+/// for one sector as for two, but one lane can ask for only half a sector.
+template <class Layout, bool WithValues>
+inline constexpr bool reads_in_pairs = WithValues && shape_of<Layout>.bytes() == 64;
+
+/// Looks for `wanted` in a bucket. Its values are read along with its keys: by the time that the
+/// keys had been compared, the line would have left the L1 cache.
+template <bool WithValues, unsigned Slots, class Word>
+__device__ word_answer<Word> read_bucket(const Word* bucket, Word wanted) {
+  Word seen[WithValues ? 2 * Slots : Slots];
+  load_words<false>(seen, bucket);
+  // Until there are holes, a bucket fills from the front.
+  word_answer<Word> answer{false, 0, seen[Slots - 1] == ~Word{0}};
 #pragma unroll
-  for (unsigned j = 0; j < Count; ++j) {
-    queries[j] = core.query_for(keys[j]);
-    load_words<false>(seen[j], core.keys_of(queries[j].home));
+  for (unsigned slot = 0; slot < Slots; ++slot) {
+    answer.hit |= seen[slot] == wanted;
+    if (WithValues && seen[slot] == wanted) answer.value = seen[WithValues ? Slots + slot : 0];
   }
-  bool hits[Count];
-  word values[Count];
-#pragma unroll
-  for (unsigned j = 0; j < Count; ++j) {
-    const std::uint64_t position = core.find(queries[j], scan_words(seen[j], queries[j].bits));
-    hits[j] = is_position(position);
-    values[j] =
-        Layout::has_value_words && with_values && hits[j] ? __ldg(core.value_word(position)) : 0;
-  }
-#pragma unroll
-  for (unsigned j = 0; j < Count; ++j) answer(j, hits[j], values[j]);
+  return answer;
 }
 
-template <class Layout>
-inline constexpr unsigned lookups_per_thread = Layout::has_rows ? 1 : 2;
+/// As `read_bucket`, for a whole warp. Each lane reads its own keys and its neighbour's values.
+template <class Core, class Word>
+__device__ word_answer<Word> read_buckets_in_pairs(const Core& core, std::uint32_t bucket,
+                                                   Word wanted) {
+  constexpr unsigned slots = Core::slots;
+  const bool odd = threadIdx.x % 2 != 0;
+  const Word* keys = core.keys_of(bucket);
+  const Word* values = core.keys_of(__shfl_xor_sync(all_lanes, bucket, 1)) + slots;
+  Word of_even[slots];
+  Word of_odd[slots];
+  load_words<false>(of_even, odd ? values : keys);
+  load_words<false>(of_odd, odd ? keys : values);
+  unsigned found = slots;
+#pragma unroll
+  for (unsigned slot = 0; slot < slots; ++slot) {
+    if ((odd ? of_odd[slot] : of_even[slot]) == wanted) found = slot;
+  }
+  const unsigned asked = __shfl_xor_sync(all_lanes, found, 1);
+  Word value = 0;
+#pragma unroll
+  for (unsigned slot = 0; slot < slots; ++slot) {
+    if (slot == asked) value = odd ? of_even[slot] : of_odd[slot];
+  }
+  return {found < slots, __shfl_xor_sync(all_lanes, value, 1),
+          (odd ? of_odd[slots - 1] : of_even[slots - 1]) == Core::empty};
+}
 
-template <class Layout>
+/// Looks for `wanted` in a bucket in the faster of those two ways. The whole warp calls it.
+template <bool WithValues, class Layout, class Word>
+__device__ word_answer<Word> read_buckets(const table_core<Layout, quiet_reader>& core,
+                                          std::uint32_t bucket, Word wanted) {
+  if constexpr (reads_in_pairs<Layout, WithValues>) {
+    return read_buckets_in_pairs(core, bucket, wanted);
+  } else {
+    return read_bucket<WithValues, Layout::slots>(core.keys_of(bucket), wanted);
+  }
+}
+
+/// Looks up a key of a word layout. The whole warp calls it.
+template <bool WithValues, class Layout>
+__device__ auto find_word(const table_core<Layout, quiet_reader>& core, typename Layout::word key) {
+  const auto query = core.query_for(key);
+  std::uint32_t bucket = query.home;
+  auto answer = read_buckets<WithValues>(core, bucket, query.bits);
+  const typename Layout::word* late = nullptr;
+  // Where most keys are found at home, the rest are likely to lie further on, and for a few
+  // buckets it is cheaper to go and look than to read the marks.
+  const std::uint32_t unasked = __popc(__ballot_sync(all_lanes, answer.hit)) > 20 ? 6 : 0;
+  for (std::uint32_t visited = 1; !answer.hit && visited != core.ref().probe_limit; ++visited) {
+    const bool go_and_look = visited <= unasked && !answer.has_room;
+    if (!go_and_look && !core.may_have_passed(bucket, answer.has_room, query)) break;
+    bucket = core.next(bucket, visited, query.hash);
+#ifdef KEYS_FIRST
+    if constexpr (reads_in_pairs<Layout, WithValues>) {
+      const bucket_scan seen = core.scan(bucket, query);
+      answer = {seen.matches != 0, 0, seen.empties != 0};
+      if (answer.hit) late = core.keys_of(bucket) + Layout::slots + lowest_bit(seen.matches);
+      continue;
+    }
+#endif
+    answer = read_bucket<WithValues, Layout::slots>(core.keys_of(bucket), query.bits);
+  }
+  if (late != nullptr) answer.value = __ldg(late);
+  return answer;
+}
+
+/// A thread reads this many keys at once, to have fewer waits for them.
+inline constexpr unsigned lookups_per_thread = 2;
+
+template <class Layout, bool WithValues>
 __global__ void __launch_bounds__(lookup_threads)
     lookup_kernel(const __grid_constant__ table_ref table,
                   const __grid_constant__ lookup_batch batch) {
-  constexpr unsigned each = lookups_per_thread<Layout>;
   const table_core<Layout, quiet_reader> core{table};
-  const std::size_t first = std::size_t{blockIdx.x} * lookup_threads * each + threadIdx.x;
-  const auto wanted = [&](std::size_t row) {
-    return batch.mask == nullptr || batch.mask[row] != 0;
+  const auto row_of = [](unsigned j) {
+    return (std::size_t{blockIdx.x} * lookups_per_thread + j) * lookup_threads + threadIdx.x;
   };
-  std::uint32_t hits = 0;
-  if constexpr (Layout::has_rows) {
-    if (first < batch.count) {
-      const std::uint64_t position =
-          wanted(first) ? core.find(core.query_for(batch.keys[first])) : absent;
-      hits = is_position(position);
-      batch.answer(first, core, is_position(position), position);
-    }
-  } else {
-    typename Layout::word keys[each];
+  typename Layout::word keys[lookups_per_thread];
+  if constexpr (!Layout::has_rows) {
     load_keys(keys, batch.keys, table.key_element,
-              [&](unsigned j) { return min(first + j * lookup_threads, batch.count - 1); });
-    find_words(core, keys, batch.values.data != nullptr, [&](unsigned j, bool hit, auto value) {
-      const std::size_t row = first + j * lookup_threads;
-      if (row >= batch.count) return;
-      hit = hit && wanted(row);
-      hits += hit;
-      store_answer(batch, row, hit, value);
-    });
+              [&](unsigned j) { return min(row_of(j), batch.count - 1); });
+  }
+  std::uint32_t hits = 0;
+#pragma unroll
+  for (unsigned j = 0; j < lookups_per_thread; ++j) {
+    const std::size_t row = row_of(j);
+    const bool wanted = row < batch.count && (batch.mask == nullptr || batch.mask[row] != 0);
+    if constexpr (Layout::has_rows) {
+      const std::uint64_t position = wanted ? core.find(core.query_for(batch.keys[row])) : absent;
+      hits += is_position(position);
+      if (row < batch.count) batch.answer(row, core, is_position(position), position);
+    } else {
+      const auto answer = find_word<WithValues>(core, keys[j]);
+      hits += answer.hit && wanted;
+      if (row < batch.count) store_answer(batch, row, answer.hit && wanted, answer.value);
+    }
   }
   if (batch.hits != nullptr) add_block_sum(batch.hits, hits);
 }

@@ -36,7 +36,6 @@ BYKEY_INLINE void load_words(Word (&to)[Count], const Word* from) {
     constexpr unsigned each = 16 / sizeof(Word);
 #pragma unroll
     for (unsigned i = 0; i < Count; i += each) {
-      // The hint fetches the whole 64-byte line, where a bucket's values follow its keys.
       if constexpr (each == 4 && Racing) {
         asm volatile("ld.relaxed.gpu.global.v4.b32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(to[i]), "=r"(to[i + 1]), "=r"(to[i + 2]), "=r"(to[i + 3])
@@ -47,14 +46,13 @@ BYKEY_INLINE void load_words(Word (&to)[Count], const Word* from) {
             : "=r"(to[i]), "=r"(to[i + 1]), "=r"(to[i + 2]), "=r"(to[i + 3])
             : "l"(from + i));
       } else if constexpr (Racing) {
+        // The hint fetches the whole 64-byte line, where an insert goes on to write its value.
         asm volatile("ld.relaxed.gpu.global.L2::64B.v2.b64 {%0, %1}, [%2];"
                      : "=l"(to[i]), "=l"(to[i + 1])
                      : "l"(from + i)
                      : "memory");
       } else {
-        asm("ld.global.nc.L2::64B.v2.b64 {%0, %1}, [%2];"
-            : "=l"(to[i]), "=l"(to[i + 1])
-            : "l"(from + i));
+        asm("ld.global.nc.v2.b64 {%0, %1}, [%2];" : "=l"(to[i]), "=l"(to[i + 1]) : "l"(from + i));
       }
     }
   } else
@@ -63,6 +61,15 @@ BYKEY_INLINE void load_words(Word (&to)[Count], const Word* from) {
     BYKEY_UNROLL
     for (unsigned i = 0; i < Count; ++i) to[i] = Racing ? atomic_load(from + i) : from[i];
   }
+}
+
+/// Starts fetching the memory at `address` into the cache.
+BYKEY_INLINE void prefetch(const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#else
+  __builtin_prefetch(address);
+#endif
 }
 
 /// The index of the lowest set bit; `bits` is not 0.
