@@ -203,11 +203,9 @@ void call_cost(benchmark::State& state) {
 
 void table_cells(benchmark::Benchmark* family) {
   once(family)->ArgNames({"keys", "load", "plan"});
-  family->Args({100'000'000, 50, 0})
-      ->Args({100'000'000, 50, 2})
-      ->Args({100'000'000, 50, 1})
-      ->Args({100'000'000, 90, 0});
-  family->ArgsProduct({{1'000'000, 10'000'000}, {50}, {0, 1}});
+  // Plan 0 is the automatic one, and plan 1 the direct path.
+  family->Args({100'000'000, 50, 0})->Args({100'000'000, 90, 0})->Args({100'000'000, 50, 1});
+  family->ArgsProduct({{1'000'000, 10'000'000}, {50}, {0}});
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)

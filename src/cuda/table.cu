@@ -10,10 +10,8 @@ namespace {
 /// The region kernels number their queries and runs in 32 bits.
 constexpr std::size_t most_lookup_rows = std::size_t{1} << 31;
 
-/// A region takes about a third of the L2 cache, which has two halves that may each hold a copy.
-std::size_t region_bytes(device where) {
-  return attribute(where, cudaDevAttrL2CacheSize) * tuning("REGION", 25) / 100;
-}
+/// A region takes a quarter of the L2 cache, which has two halves that may each hold a copy.
+std::size_t region_bytes(device where) { return attribute(where, cudaDevAttrL2CacheSize) / 4; }
 
 /// Sorting the queries pays once the table is far larger than the cache, and most of its sectors
 /// are read more than once.

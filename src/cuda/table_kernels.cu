@@ -1,14 +1,8 @@
 // The kernels of the default layouts.
-#include <cstdlib>
 #include "core/table_backends.hpp"
 #include "cuda/table_partitioned.cuh"
 
 namespace bykey::detail::gpu {
-
-int tuning(const char* name, int fallback) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : fallback;
-}
 
 const table_engine& default_engine(table_form form) {
   using enum table_form;

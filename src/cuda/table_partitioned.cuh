@@ -20,8 +20,6 @@ struct partitioned_kernels {
   void (*lookup)(const stream&, const region_job&);
 };
 
-int tuning(const char* name, int fallback);
-
 template <class Layout, bool Tagged>
 build_kernels build_kernels_for() {
   using item = entry_of<Layout>;

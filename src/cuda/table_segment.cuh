@@ -57,6 +57,7 @@ class segment_builder {
     }
     constexpr unsigned line_items = 128 / sizeof(item);
     if (threadIdx.x * line_items < count_) prefetch(items_ + threadIdx.x * line_items);
+    if (Tagged && threadIdx.x * 32 < count_) prefetch(tags() + threadIdx.x * 32);
 
     load(was_empty);
     all_probe_ = __syncthreads_or(flags.crowded) != 0 || has_holes_ || count_ > (mask_ + 1) * slots;
@@ -96,9 +97,12 @@ class segment_builder {
   __device__ std::uint32_t& claim_at(std::uint32_t bucket, unsigned slot) const {
     return shared_.claims[slot * most_buckets + bucket];
   }
+  __device__ const std::uint32_t* tags() const {
+    return job_.fine.tags + job_.fine.start(segment_);
+  }
   __device__ std::uint32_t claim_of(std::uint32_t index) const {
     if (!Tagged) return 0;
-    const std::uint32_t row = job_.fine.tags[job_.fine.start(segment_) + index];
+    const std::uint32_t row = tags()[index];
     return job_.batch.action == on_present::keep ? row + 1 : ~row - 1;
   }
 
@@ -150,7 +154,7 @@ class segment_builder {
 
   /// Returns false, and leaves the segment in disorder, if too many items found their home full.
   __device__ bool deal() {
-    constexpr unsigned at_once = 4;
+    constexpr unsigned at_once = Tagged && sizeof(item) == 8 ? 9 : 4;
     bool counter_may_wrap = false;
     for (std::uint32_t first = threadIdx.x; first < count_; first += at_once * tile_threads) {
       item mine[at_once];

@@ -49,8 +49,8 @@ TEST_CASE("bad arguments are named, and change nothing", "[table]") {
   REQUIRE_THAT(map.find(s, keys).values, equals(s, keys));
 
   const map32 moved = std::move(map);
-  CHECK_THROWS_WITH(map.size(s),
-                    ContainsSubstring("moved from"));  // NOLINT(bugprone-use-after-move)
+  // NOLINTNEXTLINE(bugprone-use-after-move)
+  CHECK_THROWS_WITH(map.size(s), ContainsSubstring("moved from"));
 }
 
 BYKEY_TEST("failing each allocation in turn loses and leaks nothing", "[table]",

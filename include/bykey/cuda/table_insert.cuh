@@ -6,19 +6,17 @@
 // of them. Distinct keys pay only for the meeting.
 #pragma once
 
-#include <cooperative_groups.h>
 #include <cuda/std/utility>
 
 #include <bykey/core/table_core.hpp>
 #include <bykey/core/table_engine.hpp>
-#include <bykey/cuda/launch.cuh>
+#include <bykey/cuda/ballot_box.cuh>
+#include <bykey/cuda/collectives.cuh>
 
 namespace bykey::detail::gpu {
 
 /// A batch of 1,024 rows is one block, which needs no cooperative launch.
 inline constexpr unsigned insert_threads = 1024;
-/// A ballot is a position above a row number of this many bits.
-inline constexpr unsigned row_bits = 24;
 
 /// What the partitioned build has made of a segment.
 enum class segment_status : std::uint8_t { left, built, has_duplicates };
@@ -39,71 +37,6 @@ struct direct_insert {
   const std::uint32_t* any_left;
   /// The rows that the build was given, of which `batch` may be a slice.
   std::size_t offered_rows;
-};
-
-__device__ inline void meet() {
-  if (gridDim.x == 1) {
-    __syncthreads();
-  } else {
-    cooperative_groups::this_grid().sync();
-  }
-}
-
-/// Adds the block's sum of `mine` to `*total` with one atomic. The whole block calls it.
-__device__ inline void add_block_sum(std::uint64_t* total, std::uint32_t mine) {
-  __shared__ std::uint32_t warp_sums[warp_size];
-  const std::uint32_t sum = __reduce_add_sync(all_lanes, mine);
-  if (__syncthreads_or(sum != 0) == 0) return;
-  if (threadIdx.x % warp_size == 0) warp_sums[threadIdx.x / warp_size] = sum;
-  __syncthreads();
-  if (threadIdx.x >= warp_size) return;
-  const std::uint32_t block_sum = __reduce_add_sync(
-      all_lanes, threadIdx.x < blockDim.x / warp_size ? warp_sums[threadIdx.x] : 0);
-  if (threadIdx.x == 0) atomic_add(total, block_sum);
-}
-
-/// Keeps the lowest row number entered for each position.
-class ballot_box {
- public:
-  __device__ ballot_box(std::uint64_t* ballots, std::uint32_t size)
-      : ballots_{ballots}, size_{size} {}
-
-  __device__ void clear() const {
-    for (std::size_t i = thread_in_grid(); i < size_; i += threads_in_grid()) ballots_[i] = blank;
-  }
-
-  /// Enters `row`, unless `only_if_contested` and no row has entered for the position. Returns the
-  /// lowest row that it saw for the position.
-  __device__ std::uint32_t enter(std::uint64_t position, std::uint32_t row,
-                                 bool only_if_contested) const {
-    const std::uint64_t mine = position << row_bits | row;
-    for (std::uint32_t i = scale(hash_word(position, 0), size_);; i = i + 1 == size_ ? 0 : i + 1) {
-      std::uint64_t seen = atomic_load(ballots_ + i);
-      if (seen == blank && !only_if_contested) {
-        seen = atomic_compare_exchange(ballots_ + i, blank, mine);
-      }
-      if (seen == blank) return row;
-      if (seen >> row_bits != position) continue;
-      if (mine < seen) atomicMin(reinterpret_cast<unsigned long long*>(ballots_ + i), mine);
-      return min(row, static_cast<std::uint32_t>(seen & last_row));
-    }
-  }
-
-  /// Calls `visit(position, row)` for each winner.
-  template <class Visit>
-  __device__ void for_each_winner(const Visit& visit) const {
-    for (std::size_t i = thread_in_grid(); i < size_; i += threads_in_grid()) {
-      const std::uint64_t ballot = atomic_load(ballots_ + i);
-      if (ballot != blank) visit(ballot >> row_bits, static_cast<std::uint32_t>(ballot & last_row));
-    }
-  }
-
- private:
-  static constexpr std::uint64_t blank = ~std::uint64_t{0};
-  static constexpr std::uint64_t last_row = (1U << row_bits) - 1;
-
-  std::uint64_t* ballots_;
-  std::uint32_t size_;
 };
 
 template <class Layout>

@@ -123,7 +123,6 @@ __device__ auto find_word(const table_core<Layout, quiet_reader>& core, typename
   const auto query = core.query_for(key);
   std::uint32_t bucket = query.home;
   auto answer = read_buckets<WithValues>(core, bucket, query.bits);
-  const typename Layout::word* late = nullptr;
   // Where most keys are found at home, the rest are likely to lie further on, and for a few
   // buckets it is cheaper to go and look than to read the marks.
   const std::uint32_t unasked = __popc(__ballot_sync(all_lanes, answer.hit)) > 20 ? 6 : 0;
@@ -131,17 +130,8 @@ __device__ auto find_word(const table_core<Layout, quiet_reader>& core, typename
     const bool go_and_look = visited <= unasked && !answer.has_room;
     if (!go_and_look && !core.may_have_passed(bucket, answer.has_room, query)) break;
     bucket = core.next(bucket, visited, query.hash);
-#ifdef KEYS_FIRST
-    if constexpr (reads_in_pairs<Layout, WithValues>) {
-      const bucket_scan seen = core.scan(bucket, query);
-      answer = {seen.matches != 0, 0, seen.empties != 0};
-      if (answer.hit) late = core.keys_of(bucket) + Layout::slots + lowest_bit(seen.matches);
-      continue;
-    }
-#endif
     answer = read_bucket<WithValues, Layout::slots>(core.keys_of(bucket), query.bits);
   }
-  if (late != nullptr) answer.value = __ldg(late);
   return answer;
 }
 
