@@ -12,8 +12,8 @@ namespace {
 
 /// A region of this size stays in the L2 cache while it is filled.
 constexpr std::size_t region_bytes = 512 << 10;
-/// Tables up to this size stay in cache as they are.
-constexpr std::size_t cached_table_bytes = 16 << 20;
+/// Tables up to this size are mostly in the cache as they are.
+constexpr std::size_t cached_table_bytes = 64 << 20;
 /// Below this, sorting the batch costs more than a second thread gains.
 constexpr std::size_t fewest_threaded_items = 4 * tile_items;
 /// A `row_item` has 32 bits for its row.

@@ -111,7 +111,8 @@ TEST_CASE("random calls on tables of many segments agree with the model", "[tabl
   }
 }
 
-TEST_CASE("random calls on a table that needs two radix passes agree with the model", "[table]") {
+// Large enough for two radix passes on the GPU.
+TEST_CASE("random calls on a large table agree with the model", "[table]") {
   const bk::stream s = BYKEY_STREAM();
   const std::uint64_t seed = BYKEY_SEED(1);
   for (const std::size_t index : {1, 4, 5}) {
