@@ -5,8 +5,13 @@
 #include <bykey/core/operators.hpp>
 #include <bykey/cpu/parallel.hpp>
 #include <bykey/for_each_index.hpp>
+#include <bykey/group_accumulator.hpp>
+#include <bykey/group_by.hpp>
 #include <bykey/hash_map.hpp>
 #include <bykey/hash_set.hpp>
+#include <bykey/join.hpp>
+#include <bykey/key_index.hpp>
+#include <bykey/multimap.hpp>
 #include <bykey/reduce.hpp>
 #include <bykey/runs.hpp>
 #include <bykey/runtime/binned_heap.hpp>
@@ -20,3 +25,4 @@
 #include <bykey/scan.hpp>
 #include <bykey/sort.hpp>
 #include <bykey/transform.hpp>
+#include <bykey/unique.hpp>

@@ -8,6 +8,18 @@
 
 namespace bykey {
 
+template <class Void>
+struct basic_column;
+
+namespace detail {
+
+/// A list of columns is never itself taken for a column.
+template <class Range>
+concept data_array = array_like<Range> && !std::same_as<value_of<Range>, basic_column<void>> &&
+                     !std::same_as<value_of<Range>, basic_column<const void>>;
+
+}  // namespace detail
+
 /// A span whose type is known at run time: `size` rows of `type`, side by side on `device`.
 template <class Void>
 struct basic_column {
@@ -22,7 +34,7 @@ struct basic_column {
                const detail::allocation* block = nullptr)
       : data{rows}, size{count}, type{of}, device{where}, owner{block} {}
 
-  template <array_like Range>
+  template <detail::data_array Range>
     requires std::convertible_to<detail::element_of<Range>*, Void*>
   basic_column(Range&& range) : type{row_type_of<value_of<Range>>} {
     const span<detail::element_of<Range>> all{range};

@@ -15,6 +15,8 @@
 
 namespace bykey {
 
+class any_vector;
+
 /// Asks for elements that are left as the memory was.
 inline constexpr struct uninitialized_t {
 } uninitialized;
@@ -151,6 +153,11 @@ class vector {
   }
 
  private:
+  friend class any_vector;
+
+  vector(detail::buffer memory, std::size_t size, bykey::device where)
+      : memory_{std::move(memory)}, size_{size}, device_{where} {}
+
   void check_index(const char* call, std::size_t index) const {
     if (index >= size_) detail::fail(call, "index is ", index, ", but the size is ", size_);
   }

@@ -1,0 +1,184 @@
+#include "packed_keys.hpp"
+
+#include <bykey/copy.hpp>
+#include <bykey/sort.hpp>
+#include <bykey/table.hpp>
+
+#include "core/key_rows.hpp"
+
+namespace bykey::detail {
+namespace {
+
+template <class Void>
+auto member_of(const basic_column<Void>& packed, std::size_t offset, row_type type) {
+  using byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+  return basic_field<byte>{static_cast<byte*>(packed.data) + offset, packed.type.bytes(),
+                           type.bytes()};
+}
+
+void copy_cells(const stream& s, std::size_t count, field from, mutable_field to,
+                element_type element, row_map reads = {}) {
+  if (from.holds<std::uint64_t>() && to.holds<std::uint64_t>()) {
+    each_row(s, count, copy_cell<std::uint64_t>{from, to, element, reads});
+  } else if (from.holds<std::uint32_t>() && to.holds<std::uint32_t>()) {
+    each_row(s, count, copy_cell<std::uint32_t>{from, to, element, reads});
+  } else {
+    each_row(s, count, copy_cell<void>{from, to, element, reads});
+  }
+}
+
+std::size_t bytes_of(const std::vector<row_type>& types) {
+  std::size_t bytes = 0;
+  for (const row_type type : types) bytes += type.bytes();
+  return bytes;
+}
+
+}  // namespace
+
+row_type packed_type(const char* call, const std::vector<row_type>& types) {
+  for (const row_type type : types) {
+    if (type.width == 0) fail(call, "a key column has rows of no elements");
+  }
+  const std::size_t bytes = bytes_of(types);
+  if (bytes == 0 || bytes > most_key_bytes) {
+    fail(call, "a key of ", types.size(), " columns has ", bytes, " bytes, not 1 to ",
+         most_key_bytes);
+  }
+  if (bytes <= 8) return {bytes <= 4 ? element_type::int32 : element_type::int64};
+  return {element_type::opaque, static_cast<std::uint32_t>((bytes + 3) / 4 * 4)};
+}
+
+void check_keys(const ordered_call& call, const char* name, const key_columns& keys) {
+  packed_type(call.name, keys.types());
+  for (const column& each : keys.columns()) {
+    call.array(name, each);
+    call.same_size("a key column", each, "the first", keys.columns()[0]);
+  }
+}
+
+void check_keys(const ordered_call& call, const char* name, const key_columns& keys,
+                const std::vector<row_type>& types) {
+  if (keys.columns().size() != types.size()) {
+    fail(call.name, name, " has ", keys.columns().size(), " columns, not ", types.size());
+  }
+  for (std::size_t i = 0; i < types.size(); ++i) call.array(name, keys.columns()[i], types[i]);
+  check_keys(call, name, keys);
+}
+
+void check_apart(const ordered_call& call, const char* name, const column& output,
+                 const key_columns& keys) {
+  for (const column& each : keys.columns()) call.apart(name, output, "keys", each);
+}
+
+void check_row_output(const ordered_call& call, const char* name, const column& output,
+                      std::size_t rows, std::size_t highest) {
+  call.indices(name, output, highest);
+  if (!is_signed_integer(output.type.element)) {
+    fail(call.name, name, " has type ", output.type, ", which cannot hold -1");
+  }
+  call.holds(name, output, rows);
+}
+
+void check_all_apart(const ordered_call& call, const std::vector<mutable_column>& outputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) call.apart("an output", outputs[i], "another", outputs[j]);
+  }
+}
+
+void check_order(const ordered_call& call, const key_columns& keys, order wanted) {
+  if (wanted != order::sorted) return;
+  for (const column& each : keys.columns()) call.numbers("a key column to be sorted", each.type);
+}
+
+packed_keys::packed_keys(const stream& s, const key_columns& keys) : rows{keys.columns()[0]} {
+  const std::vector<row_type> types = keys.types();
+  const row_type type = packed_type("keys", types);
+  const bool in_place = types.size() == 1 && !is_floating(rows.type.element) &&
+                        rows.type.bytes() == type.bytes() &&
+                        field{rows}.alignment >= size_of(type.element);
+  rows.type = type;
+  if (in_place || rows.size == 0) return;
+
+  copy_ = {s, rows.size, type};
+  rows = copy_.view();
+  if (bytes_of(types) < type.bytes()) fill_bytes(s, copy_.data(), 0, rows.bytes());
+  std::size_t offset = 0;
+  for (const column& each : keys.columns()) {
+    copy_cells(s, each.size, field{each}, member_of(copy_.view(), offset, each.type),
+               each.type.element);
+    offset += each.type.bytes();
+  }
+}
+
+void unpack_keys(const stream& s, const column& packed, row_map reads, std::size_t count,
+                 const std::vector<mutable_column>& columns) {
+  if (count == 0) return;
+  std::size_t offset = 0;
+  for (const mutable_column& each : columns) {
+    copy_cells(s, count, member_of(packed, offset, each.type), mutable_field{each}, {}, reads);
+    offset += each.type.bytes();
+  }
+}
+
+any_vector sorted_order(const stream& s, const column& packed, const std::vector<row_type>& types) {
+  const std::size_t size = packed.size;
+  any_vector so_far{s, 0, index_type(size)};
+  std::size_t offset = bytes_of(types);
+  // Stable sorts from the column that counts least to the one that counts most.
+  for (auto type = types.rbegin(); type != types.rend() && size > 0; ++type) {
+    offset -= type->bytes();
+    any_vector keys{s, size, *type};
+    copy_cells(s, size, member_of(packed, offset, *type), mutable_field{keys.view()}, {},
+               row_map{so_far.view()});
+    any_vector step{s, size, so_far.type()};
+    argsort(s, column{keys.view()}, step.view());
+    if (so_far.size() > 0) {
+      const index_array before{so_far.view()};
+      each_row(s, size, copy_index{before, mutable_index_array{step.view()}, row_map{step.view()}});
+    }
+    so_far = std::move(step);
+  }
+  return so_far;
+}
+
+std::vector<any_vector> new_columns(const stream& s, std::size_t size,
+                                    const std::vector<row_type>& types) {
+  std::vector<any_vector> columns;
+  for (const row_type type : types) columns.emplace_back(s, size, type);
+  return columns;
+}
+
+std::vector<mutable_column> views_of(std::vector<any_vector>& columns) {
+  std::vector<mutable_column> views;
+  for (any_vector& each : columns) views.push_back(each.view());
+  return views;
+}
+
+std::vector<column> columns_in(const std::vector<any_vector>& vectors) {
+  std::vector<column> columns;
+  for (const any_vector& each : vectors) columns.push_back(each.view());
+  return columns;
+}
+
+any_vector flagged_rows(const stream& s, const column& flags) {
+  any_vector rows{s, flags.size, index_type(flags.size)};
+  const input_column all = input_column::counting(rows.type(), 0, flags.size);
+  rows.resize(s, copy_if(s, all, flags, rows.view()).get());
+  return rows;
+}
+
+any_vector new_result(const char* call, const stream& s, std::size_t rows, row_type type,
+                      std::size_t copies) {
+  const std::size_t each = type.bytes() * copies;
+  // The host may promise memory that it does not have.
+  if (s.device().is_cuda() || rows <= cpu::get_platform().slabs().total_bytes(s.device()) / each) {
+    try {
+      return {s, rows, type};
+    } catch (const out_of_memory&) {  // NOLINT(bugprone-empty-catch): thrown again with the size
+    }
+  }
+  fail<out_of_memory>(call, "the result has ", rows, " rows of ", each,
+                      " bytes, which do not fit in the memory of ", s.device());
+}
+
+}  // namespace bykey::detail
