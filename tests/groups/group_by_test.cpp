@@ -1,0 +1,186 @@
+#include <cmath>
+#include <limits>
+
+#include "support.hpp"
+
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+constexpr tolerance close{.relative = 1e-9, .absolute = 1e-9};
+
+/// Calls `function` with one of each aggregate.
+template <class Values, class Function>
+auto with_all_aggregates(const Values& values, const Function& function) {
+  return function(agg::sum(values), agg::count(), agg::min(values), agg::max(values),
+                  agg::mean(values), agg::variance(values), agg::first(values), agg::last(values),
+                  agg::argmin(values), agg::argmax(values));
+}
+
+template <class Groups, class Value>
+void check_all_aggregates(const bk::stream& s, const Groups& found,
+                          const reference_groups<std::int64_t>& expected,
+                          const std::vector<Value>& values) {
+  const auto& [keys, sums, counts, lows, highs, means, variances, firsts, lasts, low_rows,
+               high_rows] = found;
+  const auto value = [&](std::int64_t row) { return static_cast<double>(values[row]); };
+  const auto sum = [&](const row_list& rows) {
+    double total = 0;
+    for (const std::int64_t row : rows) total += value(row);
+    return total;
+  };
+  const auto mean = [&](const row_list& rows) { return sum(rows) / std::ssize(rows); };
+  const auto variance = [&](const row_list& rows) {
+    const double middle = mean(rows);
+    double total = 0;
+    for (const std::int64_t row : rows) total += (value(row) - middle) * (value(row) - middle);
+    return rows.size() > 1 ? total / (std::ssize(rows) - 1) : not_a_number;
+  };
+  const auto low_row = [&](const row_list& rows) {
+    return *std::ranges::min_element(rows, {}, value);
+  };
+  const auto high_row = [&](const row_list& rows) {
+    return *std::ranges::max_element(rows, {}, value);
+  };
+  const auto values_at = [&](const auto& row_of) {
+    return expected.each([&](const row_list& rows) { return values[row_of(rows)]; });
+  };
+  REQUIRE_THAT(keys, equals(s, expected.keys));
+  CHECK_THAT(sums, approx_equals(s, expected.each(sum), close));
+  CHECK_THAT(counts, equals(s, expected.counts()));
+  CHECK_THAT(lows, equals(s, values_at(low_row)));
+  CHECK_THAT(highs, equals(s, values_at(high_row)));
+  CHECK_THAT(means, approx_equals(s, expected.each(mean), close));
+  CHECK_THAT(variances, approx_equals(s, expected.each(variance), close));
+  CHECK_THAT(firsts, equals(s, values_at([](const row_list& rows) { return rows.front(); })));
+  CHECK_THAT(lasts, equals(s, values_at([](const row_list& rows) { return rows.back(); })));
+  CHECK_THAT(low_rows, equals(s, expected.each(low_row)));
+  CHECK_THAT(high_rows, equals(s, expected.each(high_row)));
+}
+
+}  // namespace
+
+BYKEY_TEST(
+    "every aggregate agrees with a serial loop", "[group_by]",
+    type_list<std::int8_t, std::int32_t, std::uint32_t, std::int64_t, bk::half, float, double>) {
+  using value = get<0, TestType>;
+  const bk::stream s = BYKEY_STREAM();
+  const auto [rows, order] =
+      GENERATE(std::pair{0, bk::order::sorted}, std::pair{3000, bk::order::sorted},
+               std::pair{7001, bk::order::first_seen});
+  auto keys = zipf<std::int64_t>(s, rows, 1, 2000);
+  if (order == bk::order::sorted) bk::sort(s, keys, bk::sort_order::descending);
+  const auto values =
+      uniform<value>(s, rows, 2, value(std::is_unsigned_v<value> ? 1 : -100), value(100));
+  const reference_groups expected{keys.to_host(s), order};
+
+  for (const bk::group_plan plan :
+       {bk::group_plan::automatic, bk::group_plan::one_pass, bk::group_plan::two_passes}) {
+    CAPTURE(rows, plan);
+    const bk::group_options options{order, plan == bk::group_plan::one_pass, {plan}};
+    const auto found = with_all_aggregates(
+        values, [&](auto... all) { return bk::group_by(s, keys, options, all...); });
+    check_all_aggregates(s, found, expected, values.to_host(s));
+  }
+
+  auto totals = with_all_aggregates(values.slice(0, 0), [&](auto... all) {
+    return bk::group_accumulator{s, keys.slice(0, 0), bk::group_options{order}, all...};
+  });
+  for (std::size_t done = 0, size = 1; done < keys.size(); done += size, size *= 7) {
+    size = std::min(size, keys.size() - done);
+    with_all_aggregates(values.slice(done, size),
+                        [&](auto... all) { totals.add(s, keys.slice(done, size), all...); });
+  }
+  CHECK(totals.size() == expected.keys.size());
+  check_all_aggregates(s, totals.result(s), expected, values.to_host(s));
+}
+
+BYKEY_TEST("integer sums have 64 bits", "[group_by]") {
+  const bk::stream s = BYKEY_STREAM();
+  const bk::group_options options{.tuning = EVERY_GROUP_PLAN()};
+  const bk::vector<int> lowest{s, 2, INT32_MIN};
+  CHECK_THAT(std::get<1>(bk::group_by(s, lowest, options, agg::sum(lowest))),
+             equals(s, {-4'294'967'296}));
+
+  std::vector<int> keys;
+  std::vector<int> signs;
+  for (int i = 0; i < 300'000; ++i) {
+    keys.push_back(i % 100);
+    signs.push_back(i / 100 % 2 == 0 ? 1 : -1);
+  }
+  const bk::vector<int> values{s, signs};
+  CHECK_THAT(std::get<1>(bk::group_by(s, bk::vector<int>{s, keys}, options, agg::sum(values))),
+             equals(s, row_list(100)));
+}
+
+BYKEY_TEST("extremes and sums pass NaN and infinities on", "[group_by]") {
+  const bk::stream s = BYKEY_STREAM();
+  const bk::group_options options{.reproducible = GENERATE(false, true),
+                                  .tuning = EVERY_GROUP_PLAN()};
+  const bk::vector<int> keys{s, {0, 1, 2, 3, 3, 3, 4, 4, 5, 5}};
+  const bk::vector<double> values{
+      s, {not_a_number, infinity, -infinity, 1, -not_a_number, 2, 0.0, -0.0, infinity, -infinity}};
+  const auto [groups, lows, highs, sums, low_rows] = bk::group_by(
+      s, keys, options, agg::min(values), agg::max(values), agg::sum(values), agg::argmin(values));
+  CHECK_THAT(lows,
+             bitwise_equals(s, {not_a_number, infinity, -infinity, not_a_number, -0.0, -infinity}));
+  CHECK_THAT(highs,
+             bitwise_equals(s, {not_a_number, infinity, -infinity, not_a_number, 0.0, infinity}));
+  CHECK_THAT(sums, bitwise_equals(
+                       s, {not_a_number, infinity, -infinity, not_a_number, 0.0, not_a_number}));
+  CHECK_THAT(low_rows, equals(s, {0, 1, 2, 4, 7, 9}));
+}
+
+BYKEY_TEST("rows of values are aggregated element by element", "[group_by]") {
+  using row = std::array<float, 9>;
+  using sum_row = std::array<double, 9>;
+  const bk::stream s = BYKEY_STREAM();
+  const row a{1, 2, 3, 4, 5, 6, 7, 8, 9};
+  const row b{9, 8, 7, 6, 5, 4, 3, 2, 1};
+  const bk::vector<row> values{s, {a, a, b}};
+  const auto [keys, means, highs, lasts] = bk::group_by(
+      s, bk::vector<int>{s, {4, 8, 4}}, agg::mean(values), agg::max(values), agg::last(values));
+  CHECK_THAT(means,
+             equals(s, {sum_row{5, 5, 5, 5, 5, 5, 5, 5, 5}, sum_row{1, 2, 3, 4, 5, 6, 7, 8, 9}}));
+  CHECK_THAT(highs, equals(s, {row{9, 8, 7, 6, 5, 6, 7, 8, 9}, a}));
+  CHECK_THAT(lasts, equals(s, {b, a}));
+}
+
+BYKEY_TEST("a variance loses nothing to a large mean", "[group_by]") {
+  const bk::stream s = BYKEY_STREAM();
+  const bk::vector<double> values{s, {1e12 + 1, 1e12 + 2, 1e12 + 3, 1e12 + 6}};
+  const auto [keys, sample, population] =
+      bk::group_by(s, bk::vector<int>{s, 4}, agg::variance(values), agg::variance(values, 0));
+  CHECK_THAT(sample, equals(s, {14.0 / 3}));
+  CHECK_THAT(population, equals(s, {3.5}));
+}
+
+BYKEY_TEST("reproducible sums have the same bits on every back end and plan", "[group_by]") {
+  const auto run = [](const bk::stream& s, bk::group_tuning tuning) {
+    const auto values = uniform<float>(s, 200'000, 2);
+    return bk::group_by(s, zipf<int>(s, values.size(), 1, 1000),
+                        {.reproducible = true, .tuning = tuning}, agg::sum(values),
+                        agg::mean(values), agg::variance(values));
+  };
+  const bk::stream s = BYKEY_STREAM();
+  const auto found = run(s, EVERY_GROUP_PLAN());
+  const cpu_thread_scope serial{1};
+  CHECK_THAT(found, bitwise_equals(s, run(bk::stream{bk::device::cpu()}, {})));
+
+  const bk::vector<double> values{s, {1e20, 1, -1e20, 0x1p-1074, 0x1p-1074}};
+  const bk::vector<int> keys{s, {0, 0, 0, 1, 1}};
+  CHECK_THAT(std::get<1>(bk::group_by(s, keys, {.reproducible = true}, agg::sum(values))),
+             equals(s, {1.0, 0x1p-1073}));
+}
+
+BYKEY_TEST("group_by writes to the caller's memory", "[group_by]") {
+  const bk::stream s = BYKEY_STREAM();
+  const bk::vector<int> keys{s, {7, 5, 7}};
+  bk::vector<int> groups{s, 3, -1};
+  bk::vector<std::int64_t> sums{s, 2};
+  CHECK(bk::group_by(s, keys, bk::into(groups, sums), {bk::order::sorted}, agg::sum(keys)) == 2);
+  CHECK_THROWS_WITH(bk::group_by(s, keys, bk::into(groups, sums.slice(0, 1)), {}, agg::count()),
+                    ContainsSubstring("has 1 rows, but needs 2"));
+  CHECK_THAT(groups, equals(s, {5, 7, -1}));
+  CHECK_THAT(sums, equals(s, {5, 14}));
+}
