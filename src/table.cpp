@@ -207,8 +207,14 @@ table_ref table::ref_for_reading(const stream& s) const {
 }
 
 table_ref table::ref_for_writing(const stream& s) {
+  check_stream("view", s);
+  // A view cannot renew the marks that erasing has left stale; an empty batch does.
+  pending<insert_counts> counts{s};
+  call what{"view", s};
+  const auto kernel = [&] { engine_->insert(what, storage_.ref(), {.counts = counts.data()}); };
+  dispatch(what, kernel, kernel);
   has_writing_view_ = true;
-  return ref_for_reading(s);
+  return storage_.ref();
 }
 
 void table::verify(const stream& s) const {

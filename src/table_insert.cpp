@@ -8,6 +8,7 @@
 #include <bykey/table.hpp>
 
 #include "core/distinct_count.hpp"
+#include "core/scratch.hpp"
 
 namespace bykey {
 
@@ -146,7 +147,10 @@ std::size_t table::most_new_keys(const char* name, const stream& s, const insert
   const std::size_t distinct = batch.count / 8 > size ? bound(nullptr) : batch.count;
   if (size + distinct <= capacity() || distinct / 8 > size) return distinct;
 
-  const buffer present{s, batch.count};
+  const slice_scratch scratch =
+      scratch_for_slices(s, batch.count, batch.count, [](std::size_t rows) { return rows; });
+  if (scratch.items == 0) return bound(nullptr);
+  const buffer& present = scratch.memory;
   run_lookup(name, s, {.count = batch.count, .keys = batch.keys, .found = present.data<flag>()});
   return bound(present.data<flag>());
 }
@@ -165,6 +169,9 @@ void table::make_room(const char* name, const stream& s, const insert_batch& bat
 }
 
 void table::rebuild(const char* name, const stream& s, std::size_t capacity) {
+  // Under the same seed the copy runs in order of address. A table that shrinks draws a new one,
+  // in case its keys were chosen by where they lay.
+  if (capacity < storage_.capacity()) blueprint_.seed = draw_seed();
   table_storage next{name, s, blueprint_, capacity};
   call what{"rehash", s, storage_.capacity()};
   const auto kernel = [&] { engine_->copy_items(s, storage_.ref(), next.ref()); };

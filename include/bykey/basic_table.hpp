@@ -20,7 +20,8 @@ namespace detail {
 
 template <class Key, class Value, class Function>
 struct visit_bucket {
-  BYKEY_HOST_DEVICE void operator()(std::size_t bucket) const {
+  BYKEY_HOST_DEVICE void operator()(std::size_t index) const {
+    const std::size_t bucket = slots.listed(index);
     for (std::uint32_t used = slots.occupied(bucket); used != 0; used &= used - 1) {
       raw_object<Key> key;
       slots.read_key(bucket, lowest_bit(used), cell_of(key.object));

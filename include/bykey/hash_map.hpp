@@ -85,6 +85,11 @@ class basic_map : public basic_table<Key, Value, Policy, Grows> {
     return untyped().insert_and_find(s, {keys, values}, std::get<0>(out.spans),
                                      {.inserted = std::get<1>(out.spans)});
   }
+  template <class Flag>
+  counts insert_and_find(const stream& s, pairs_in pairs, outputs<Value, Flag> out) {
+    return untyped().insert_and_find(s, rows_of(pairs), std::get<0>(out.spans),
+                                     {.inserted = std::get<1>(out.spans)});
+  }
 
   /// Each key's value, or `fallback`, and whether it was found.
   find_result find(const stream& s, keys_in keys, const Value& fallback = {}) const {

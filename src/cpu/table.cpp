@@ -45,22 +45,26 @@ void list_items(const table_ref& table, const item_listing& out) {
     return;
   }
   const slot_reader slots{table};
-  constexpr std::size_t task_buckets = 1024;
+  constexpr std::size_t task_buckets = 16 * listing_run;
   parallel_ranges(slots.buckets(), task_buckets, [&](std::size_t begin, std::size_t end) {
-    std::uint32_t used[16 * task_buckets];
+    std::uint64_t used[16 * task_buckets];
     std::size_t count = 0;
-    for (std::size_t bucket = begin; bucket < end; ++bucket) {
-      const std::uint32_t bits = slots.occupied(bucket);
-      for (unsigned slot = 0; slot < table.shape.slots; ++slot) {
-        used[count] = static_cast<std::uint32_t>(bucket - begin) * 16 + slot;
-        count += bits >> slot & 1;
+    for (std::size_t run = begin; run < end; run += listing_run) {
+      const std::size_t first = slots.listed(run);
+      for (std::size_t bucket = first; bucket < first + std::min(listing_run, end - run);
+           ++bucket) {
+        const std::uint32_t bits = slots.occupied(bucket);
+        for (unsigned slot = 0; slot < table.shape.slots; ++slot) {
+          used[count] = bucket * 16 + slot;
+          count += bits >> slot & 1;
+        }
       }
     }
     const std::size_t first = atomic_add(out.count, count);
     for (std::size_t i = 0; i < count; ++i) {
-      const std::size_t bucket = begin + used[i] / 16;
-      slots.read_key(bucket, used[i] % 16, out.keys[first + i]);
-      if (table.value_bytes > 0) slots.read_value(bucket, used[i] % 16, out.values[first + i]);
+      slots.read_key(used[i] / 16, used[i] % 16, out.keys[first + i]);
+      if (table.value_bytes > 0)
+        slots.read_value(used[i] / 16, used[i] % 16, out.values[first + i]);
     }
   });
 }

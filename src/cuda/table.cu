@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(tile_threads)
     return out.too_short(static_cast<std::int64_t>(state->size),
                          static_cast<std::int64_t>(out.room));
   }
-  const std::size_t bucket = thread_in_grid();
+  const std::size_t bucket = slots.listed(thread_in_grid());
   std::uint32_t occupied = bucket < slots.buckets() ? slots.occupied(bucket) : 0;
   std::uint32_t before = 0;
   std::uint32_t total = 0;

@@ -35,6 +35,8 @@ struct build_job {
   bool order_matters;
   /// Whether this is the batch's first run, and not a tagged one that follows a plain one.
   bool first_run;
+  /// Without one, the direct insert takes the segments that have duplicates.
+  bool has_tagged_run;
 
   __device__ bool is_needed() const { return first_run || flags->any_duplicates != 0; }
 };

@@ -121,10 +121,14 @@ class build_plan {
     const std::size_t chunks = zeroed_bytes_ / sizeof(uint4);
     launch(s, {divide_up(chunks, tile_threads), tile_threads}, zero_kernel,
            reinterpret_cast<uint4*>(flags_), chunks);
+    // Cards with 99 KiB of shared memory a block cannot hold the tagged build of 32-bit maps.
+    const bool tagged =
+        order_matters_ && kernels.tagged.shared_bytes <=
+                              attribute(s.device(), cudaDevAttrMaxSharedMemoryPerBlockOptin);
     // With one pass the batch is small, and carrying tags costs less than two more launches.
-    const bool plain_first = !order_matters_ || shift_ > 0;
-    if (plain_first) run_once(s, kernels.plain, table, batch, false, true);
-    if (order_matters_) run_once(s, kernels.tagged, table, batch, true, !plain_first);
+    const bool plain_first = !tagged || shift_ > 0;
+    if (plain_first) run_once(s, kernels.plain, table, batch, false, true, tagged);
+    if (tagged) run_once(s, kernels.tagged, table, batch, true, !plain_first, true);
     direct_.run(s, table, batch, shared_, direct_rows_, statuses_, &flags_->any_left);
   }
 
@@ -157,10 +161,10 @@ class build_plan {
   }
 
   void run_once(const stream& s, const build_kernels& kernels, const table_ref& table,
-                const insert_batch& batch, bool tagged, bool first_run) const {
+                const insert_batch& batch, bool tagged, bool first_run, bool has_tagged_run) const {
     const buffers parts = lay_out(shared_, tagged);
-    build_job job{table, batch,  parts.coarse, parts.fine,     shift_,   0,
-                  0,     flags_, statuses_,    order_matters_, first_run};
+    build_job job{table, batch,  parts.coarse, parts.fine,     shift_,    0,
+                  0,     flags_, statuses_,    order_matters_, first_run, has_tagged_run};
     kernels.split_batch(s, job);
     while (job.end_segment < segments_) {
       job.fine.first = job.first_segment = job.end_segment;

@@ -13,6 +13,7 @@ struct build_kernels {
   void (*split_batch)(const stream&, const build_job&);
   /// The second pass if there is one, and the build, for the job's segments.
   void (*build)(const stream&, const build_job&);
+  std::size_t shared_bytes;
 };
 
 struct partitioned_kernels {
@@ -44,7 +45,7 @@ build_kernels build_kernels_for() {
     run(s, build_segments_kernel<Layout, Tagged>, segments,
         sizeof(typename segment_builder<Layout, Tagged>::storage), job);
   };
-  return {split_batch, build};
+  return {split_batch, build, sizeof(typename segment_builder<Layout, Tagged>::storage)};
 }
 
 template <class Layout>

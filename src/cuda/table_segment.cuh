@@ -154,7 +154,7 @@ class segment_builder {
 
   /// Returns false, and leaves the segment in disorder, if too many items found their home full.
   __device__ bool deal() {
-    constexpr unsigned at_once = Tagged && sizeof(item) == 8 ? 9 : 4;
+    constexpr unsigned at_once = 4;
     bool counter_may_wrap = false;
     for (std::uint32_t first = threadIdx.x; first < count_; first += at_once * tile_threads) {
       item mine[at_once];
@@ -252,14 +252,14 @@ class segment_builder {
     item current = fetch(threadIdx.x);
     item next = fetch(threadIdx.x + tile_threads);
     probe at = start_past_holes(current.words[0]);
-    for (std::uint32_t n = threadIdx.x; n < count;) {
+    for (std::uint32_t n = threadIdx.x; n < count && !out_of_slots_;) {
       const word key = current.words[0];
       const bucket_scan seen = table_.scan(at.bucket, key);
       const std::uint32_t candidates = seen.matches != 0 ? seen.matches : seen.empties;
       bool placed = false;
       if (candidates == 0) {
         table_.marks.set_bits(at.bucket, mark_bit(at.hash));
-        if (!advance(at)) out_of_slots_ = placed = true;
+        if (!advance(at)) out_of_slots_ = true;
       } else {
         const unsigned slot = lowest_bit(candidates);
         const word before = seen.matches != 0
@@ -291,14 +291,14 @@ class segment_builder {
       atomicMin(&claim_at(bucket, slot), claim);
     } else if (action == on_present::apply) {
       apply_to_word(job_.batch.combine.native, &stored, value);
-    } else if (is_new) {
-      stored = value;
     } else if (action == on_present::keep) {
-      saw_duplicate_ |= job_.order_matters && (shared_.old_slots[bucket] >> slot & 1) == 0;
-    } else {
-      atomic_store(&stored, value);
+      if (is_new) stored = value;
       saw_duplicate_ |=
-          job_.order_matters && (shared_.old_slots.clear_bits(bucket, 1U << slot) >> slot & 1) == 0;
+          job_.order_matters && !is_new && (shared_.old_slots[bucket] >> slot & 1) == 0;
+    } else {
+      atomicExch(reinterpret_cast<cuda_word<word>*>(&stored), value);
+      saw_duplicate_ |= job_.order_matters && !is_new &&
+                        (shared_.old_slots.clear_bits(bucket, 1U << slot) >> slot & 1) == 0;
     }
   }
 
@@ -345,7 +345,8 @@ class segment_builder {
   __device__ void settle(segment_status status) const {
     if (threadIdx.x != 0) return;
     job_.statuses[segment_] = status;
-    if (status == segment_status::left) job_.flags->any_left = 1;
+    const bool is_final = status == segment_status::left || !job_.has_tagged_run;
+    if (status != segment_status::built && is_final) job_.flags->any_left = 1;
     if (status == segment_status::has_duplicates) job_.flags->any_duplicates = 1;
   }
 

@@ -86,6 +86,21 @@ TEST_CASE("a table grows through uneven batches", "[table]") {
   REQUIRE(map.count(s, keys).get() == 10);
 }
 
+TEST_CASE("any part of a listing is spread over the whole table", "[table]") {
+  const bk::stream s = BYKEY_STREAM();
+  constexpr std::size_t count = 400'000;
+  bk::static_set<std::uint64_t> set{s, count};
+  REQUIRE(set.insert(s, distinct<std::uint64_t>(s, count, 1)).get().inserted == count);
+  const auto listed = set.items(s).to_host(s);
+  const bk::detail::table_ref table = set.untyped().ref_for_reading(s);
+  std::vector<std::size_t> in_segment(table.segment_count());
+  for (std::size_t i = 0; i < count / 2; ++i) {
+    ++in_segment[bk::detail::scale(bk::detail::hash_word(listed[i], table.seed),
+                                   table.segment_count())];
+  }
+  REQUIRE(std::ranges::max(in_segment) < count / in_segment.size() * 4 / 5);
+}
+
 TEST_CASE("a table and a large insert take little more memory than they must", "[table]") {
   limited_memory memory;
   const bk::stream s = BYKEY_STREAM();

@@ -203,6 +203,19 @@ BYKEY_TEST("views insert, find and erase beside batch calls", "[table]",
   REQUIRE(map.insert(s, all, all).get() == bk::insert_counts{1000, late.size(), 0});
 }
 
+TEST_CASE("taking a view renews the marks that erasing left", "[table]") {
+  const bk::stream s = BYKEY_STREAM();
+  using map_type = bk::static_map<std::uint32_t, std::uint32_t>;
+  map_type map{s, 5000, {.load_factor = 0.9}};
+  const auto keys = distinct<std::uint32_t>(s, 5000, 1);
+  REQUIRE(insert_through_view(s, map, keys).inserted == keys.size());
+  map.erase(s, keys);
+  map.view(s);
+  const bk::detail::table_ref table = map.untyped().ref_for_reading(s);
+  REQUIRE_THAT((bk::span{table.marks, table.bucket_count, s.device()}),
+               equals(s, std::vector<std::uint8_t>(table.bucket_count)));
+}
+
 TEST_CASE("for_each visits every item", "[table]") {
   const bk::stream s = BYKEY_STREAM();
   const auto values = uniform<std::int64_t>(s, 100'000, 1);

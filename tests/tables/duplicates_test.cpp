@@ -40,9 +40,9 @@ TEST_CASE("large batches with repeats give the serial result", "[table]") {
   const auto rows = sequence<std::int32_t>(s, count);
   const auto all_keys = sequence<std::uint32_t>(s, key_count);
   for (const auto& [plan, threads] : {std::pair{bk::plan::automatic, 2},
-                                     {bk::plan::automatic, 64},
-                                     {bk::plan::direct, 1},
-                                     {bk::plan::sliced, 1}}) {
+                                      {bk::plan::automatic, 64},
+                                      {bk::plan::direct, 1},
+                                      {bk::plan::sliced, 1}}) {
     CAPTURE(skewed, plan, threads);
     const thread_count scope(threads);
     bk::static_map<std::uint32_t, std::int32_t> map{
@@ -108,4 +108,13 @@ BYKEY_TEST("the built-in operators agree with a serial loop", "[table]",
   check(bk::plus{});
   check(bk::minimum{});
   check(bk::maximum{});
+}
+
+TEST_CASE("subnormal values add up", "[table]") {
+  const bk::stream s = BYKEY_STREAM();
+  constexpr float tiny = std::numeric_limits<float>::denorm_min();
+  const auto keys = on<int>(s, {1, 1, 1});
+  bk::hash_map<int, float> map{s, 0, EVERY_PLAN()};
+  map.insert_or_apply(s, keys, on<float>(s, {tiny, tiny, 0}), bk::plus{});
+  REQUIRE_THAT(map.find(s, keys.slice(0, 1)).values, equals(s, std::vector{2 * tiny}));
 }

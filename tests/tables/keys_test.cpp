@@ -80,6 +80,10 @@ TEST_CASE("pairs go in as one array", "[table]") {
   map.insert(s, pairs);
   map.insert_or_apply(s, pairs, bk::plus{});
   REQUIRE_THAT(map.find(s, keys).values, equals(s, std::vector{5.0, 4.0, 0.0}));
+  bk::vector<double> stored{s, 3};
+  bk::vector<bk::flag> inserted{s, 3};
+  map.insert_and_find(s, pairs, bk::into(stored, inserted));
+  REQUIRE_THAT(stored, equals(s, std::vector{5.0, 4.0, 5.0}));
   map.insert_or_assign(s, pairs);
   REQUIRE_THAT(map.find_if(s, keys, on<bk::flag>(s, {1, 0, 1})).values,
                equals(s, std::vector{4.0, 0.0, 0.0}));

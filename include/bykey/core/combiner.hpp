@@ -32,13 +32,15 @@ Operator operator_of(const combiner& erased) {
   }
 }
 
+/// An exception would leave the table half changed, so it ends the program.
 template <class T, class Operator>
-void combine_on_cpu(const combiner& erased, std::byte* stored, const std::byte* value) {
+void combine_on_cpu(const combiner& erased, std::byte* stored, const std::byte* value) noexcept {
   const auto function = operator_of<Operator>(erased);
   for (std::size_t at = 0; at < erased.width * sizeof(T); at += sizeof(T)) {
-    constexpr std::uint32_t alignment = alignment_in(sizeof(T));
-    const T result = static_cast<T>(function(object_from<T>({stored + at, sizeof(T), alignment}),
-                                             object_from<T>({value + at, sizeof(T), alignment})));
+    raw_object<T> operands[2];
+    std::memcpy(&operands[0].object, stored + at, sizeof(T));
+    std::memcpy(&operands[1].object, value + at, sizeof(T));
+    const T result = static_cast<T>(function(operands[0].object, operands[1].object));
     std::memcpy(stored + at, &result, sizeof(T));
   }
 }

@@ -245,19 +245,20 @@ class table_core {
     atomic_store(&table_.state->has_holes, 1);
   }
 
-  /// The query for the key in an occupied slot.
-  BYKEY_INLINE query query_at(std::uint64_t position) const {
+  /// The query for the key in an occupied slot of `holder`, which may be another table.
+  BYKEY_INLINE query query_at(const table_core& holder, std::uint64_t position) const {
     if constexpr (Layout::has_rows) {
-      return query_for(table_.row_key(position));
+      return query_for(holder.table_.row_key(position));
     } else {
-      return query_for(position / slots == table_.bucket_count ? empty : *key_word(position));
+      const bool aside = position / slots == holder.table_.bucket_count;
+      return query_for(aside ? empty : *holder.key_word(position));
     }
   }
 
   /// Marks the buckets that the key at `position`, if there is one, has passed.
   BYKEY_INLINE void mark_path_to(std::uint64_t position) const {
     if (*key_word(position) == empty) return;
-    const query key = query_at(position);
+    const query key = query_at(*this, position);
     std::uint32_t bucket = key.home;
     for (std::uint32_t visited = 1; bucket != position / slots; ++visited) {
       set_mark(bucket, key.hash);
@@ -268,10 +269,7 @@ class table_core {
   /// Inserts the item at `position` of another table, if there is one.
   BYKEY_INLINE void adopt(const table_core& other, std::uint64_t position) const {
     if (*other.key_word(position) == empty) return;
-    query key = other.query_at(position);
-    key.home = position / slots == other.table_.bucket_count ? table_.bucket_count
-                                                             : scale(key.hash, table_.bucket_count);
-    const std::uint64_t target = insert(key).position;
+    const std::uint64_t target = insert(query_at(other, position)).position;
     if constexpr (Layout::has_rows) {
       set_value(target, other.value_at(position));
     } else if constexpr (Layout::has_value_words) {

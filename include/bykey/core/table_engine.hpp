@@ -121,7 +121,7 @@ class table_engine {
   /// Adds the number of keys removed to `*erased`.
   virtual void erase(const stream& s, const table_ref& table, field keys, std::size_t count,
                      std::uint64_t* erased) const = 0;
-  /// Inserts all items of `from` into the empty table `to`, which has the same seed.
+  /// Inserts all items of `from` into the empty table `to`.
   virtual void copy_items(const stream& s, const table_ref& from, const table_ref& to) const = 0;
 
  protected:

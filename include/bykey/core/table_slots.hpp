@@ -2,14 +2,31 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 
 #include <bykey/core/table_layout.hpp>
 
 namespace bykey::detail {
 
+/// Buckets are listed in runs of this many, and the runs in a scattered order. In the table's own
+/// order any part of a listing would be a range of hashes, and erasing or inserting it would empty
+/// some segments and overflow others.
+inline constexpr std::size_t listing_run = 32;
+
 class slot_reader {
  public:
-  explicit slot_reader(const table_ref& table) : table_{table} {}
+  explicit slot_reader(const table_ref& table)
+      : table_{table}, runs_{table.bucket_count / static_cast<std::uint32_t>(listing_run)} {
+    // Steps of the golden ratio spread every stretch of the sequence evenly.
+    step_ = scale(0x9E3779B9U, runs_);
+    while (std::gcd(step_, runs_) != 1) ++step_;
+  }
+
+  /// The bucket that is listed as number `index`.
+  BYKEY_INLINE std::size_t listed(std::size_t index) const {
+    const std::size_t run = index / listing_run;
+    return run < runs_ ? run * step_ % runs_ * listing_run + index % listing_run : index;
+  }
 
   /// With the side bucket.
   BYKEY_INLINE std::size_t buckets() const { return std::size_t{table_.bucket_count} + 1; }
@@ -47,6 +64,7 @@ class slot_reader {
   }
 
   table_ref table_;
+  std::uint32_t runs_, step_;
 };
 
 }  // namespace bykey::detail

@@ -19,7 +19,7 @@ template <class Key, class Hash, class Equal>
 struct user_keys {
   static constexpr bool equal_means_identical = std::is_same_v<Equal, default_equal>;
 
-  BYKEY_INLINE static std::uint64_t hash(cell key, const table_ref& table) {
+  BYKEY_INLINE static std::uint64_t hash(cell key, const table_ref& table) noexcept {
     Key object = object_from<Key>(key);
     const mutable_cell bytes = cell_of(object);
     for (std::uint32_t index = 0; is_floating(table.key_element) && index < bytes.words();
@@ -28,7 +28,7 @@ struct user_keys {
     }
     return mix(static_cast<std::uint64_t>(Hash{}(object)) ^ table.seed);
   }
-  BYKEY_INLINE static bool equal(cell key, cell stored, const table_ref& table) {
+  BYKEY_INLINE static bool equal(cell key, cell stored, const table_ref& table) noexcept {
     if constexpr (equal_means_identical) {
       return bitwise_keys::equal(key, stored, table);
     } else {

@@ -120,16 +120,15 @@ BYKEY_LOOP void find_words(const Core& core, const Word* keys, std::size_t count
   // address depends on a bucket: that would hold up all later loads.
   flag unsure[block_items + 64];
   std::uint16_t matches[block_items];
-  const auto read_value = [&](std::size_t i) __attribute__((always_inline)) {
-    values[i] =
-        core.keys_of(homes[i])[Core::slots + lowest_bit(matches[i] | 1U << (Core::slots - 1))];
+  const auto read_value = [&](std::size_t i, std::uint32_t matched) __attribute__((always_inline)) {
+    values[i] = core.keys_of(homes[i])[Core::slots + lowest_bit(matched | 1U << (Core::slots - 1))];
   };
   // A far table's values are read while their lines are at hand. A near one's can wait for a hit.
   const bool is_near = table.bucket_bytes() <= near_table_bytes;
   with_prefetch(core, homes, count, [&](std::size_t i) __attribute__((always_inline)) {
     matches[i] = core.scan(homes[i], {keys[i], 0, 0, {}}).matches;
     unsure[i] = core.keys_of(homes[i])[Core::slots - 1] != Core::empty;
-    if (WithValues && !is_near) read_value(i);
+    if (WithValues && !is_near) read_value(i, matches[i]);
   });
   const flag has_holes = core.has_holes();
   flag any_found = 0;
@@ -138,7 +137,7 @@ BYKEY_LOOP void find_words(const Core& core, const Word* keys, std::size_t count
     unsure[i] = (unsure[i] | has_holes) & (found[i] ^ 1);
   }
   if constexpr (WithValues) {
-    for (std::size_t i = 0; is_near && any_found != 0 && i < count; ++i) read_value(i);
+    for (std::size_t i = 0; is_near && any_found != 0 && i < count; ++i) read_value(i, matches[i]);
     for (std::size_t i = 0; i < count; ++i) values[i] = found[i] != 0 ? values[i] : fallback;
   }
 

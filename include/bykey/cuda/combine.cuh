@@ -39,8 +39,11 @@ __device__ void combine_atomically(T* stored, T value, const Operator& function,
   constexpr bool is_sum = std::is_same_v<Operator, plus>;
   const auto address = reinterpret_cast<std::uintptr_t>(stored);
   if constexpr (is_sum && std::is_floating_point_v<T>) {
-    atomicAdd(stored, value);
-  } else if constexpr (is_sum && std::is_integral_v<T> && (sizeof(T) == 4 || sizeof(T) == 8)) {
+    // The atomic for floats flushes subnormals to zero, which shows only beside a tiny operand.
+    if (sizeof(T) == 8 || fabs(value) >= 0x1p-100F)
+      return static_cast<void>(atomicAdd(stored, value));
+  }
+  if constexpr (is_sum && std::is_integral_v<T> && (sizeof(T) == 4 || sizeof(T) == 8)) {
     atomicAdd(reinterpret_cast<cuda_word<T>*>(stored), static_cast<cuda_word<T>>(value));
   } else if constexpr (fits_one_atomic<T>) {
     using word = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
