@@ -14,6 +14,9 @@ function(bykey_tidy_source target source)
   list(APPEND flags -std=c++20 -Wall -Wextra
     "-I$<JOIN:${includes},$<SEMICOLON>-I>"
     "$<$<BOOL:${defines}>:-D$<JOIN:${defines},$<SEMICOLON>-D>>")
+  get_property(system_folders TARGET ${target} PROPERTY BYKEY_SYSTEM_INCLUDES)
+  list(TRANSFORM system_folders PREPEND -isystem)
+  list(APPEND flags ${system_folders})
   foreach(folder IN LISTS CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES)
     list(APPEND flags -isystem${folder} -isystem${folder}/cccl)
   endforeach()
@@ -38,6 +41,7 @@ endfunction()
 
 function(bykey_tidy_folder folder)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  list(FILTER targets EXCLUDE REGEX ^nanobind)
   foreach(target IN LISTS targets)
     get_target_property(sources ${target} SOURCES)
     list(FILTER sources INCLUDE REGEX "\\.(cpp|cu)$")

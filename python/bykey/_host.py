@@ -1,0 +1,69 @@
+"""Lists and dataframe columns, as NumPy arrays that hold exactly their values."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: Python integers that no NumPy dtype holds together, as two little-endian words each.
+INT128 = np.dtype("V16")
+
+_EXACT_IN_FLOAT64 = 2**53
+
+
+def from_python(values: Any, name: str) -> NDArray[Any]:
+    """Converts a scalar or a sequence. Unlike `np.asarray`, it never rounds an integer."""
+    if isinstance(values, set | frozenset):
+        values = list(values)
+    array = np.asarray(values)
+    may_have_rounded = array.dtype.char == "d" and (np.abs(array) >= _EXACT_IN_FLOAT64).any()
+    if array.dtype.char != "O" and not may_have_rounded:
+        return array
+
+    items = np.asarray(values, dtype=object).ravel().tolist()
+    for item in items:
+        if not isinstance(item, Real):
+            raise TypeError(f"{name}: holds {item!r}, an object that is not a number")
+    integers = [int(item) for item in items if isinstance(item, Integral)]
+    if len(integers) == len(items):
+        if all(0 <= item < 2**64 for item in integers):
+            return np.array(integers, np.uint64).reshape(array.shape)
+        if all(-(2**127) <= item < 2**127 for item in integers):
+            words = b"".join(item.to_bytes(16, "little", signed=True) for item in integers)
+            return np.frombuffer(words, INT128).reshape(array.shape)
+    for item in integers:
+        if float(item) != item:
+            raise OverflowError(f"{name}: no one dtype holds {item} and the other values")
+    return array.astype(np.float64)
+
+
+def from_column(column: Any, name: str) -> NDArray[Any]:
+    """Converts a pandas, Polars or Arrow column. Times with a zone come out in UTC."""
+    if hasattr(column, "columns"):
+        raise TypeError(f"{name}: is a whole table; pass a column, or a tuple of columns")
+    if hasattr(column, "isna"):
+        return _from_pandas(column, name)
+    if callable(column.null_count):
+        _refuse_nulls(column.null_count(), name)
+        return np.asarray(column.to_numpy())
+    _refuse_nulls(column.null_count, name)
+    return np.asarray(column.to_numpy(zero_copy_only=False))
+
+
+def _from_pandas(column: Any, name: str) -> NDArray[Any]:
+    dtype = column.dtype
+    # In these NaN and NaT are values, as they are in NumPy.
+    if isinstance(dtype, np.dtype):
+        return np.asarray(column)
+    if hasattr(dtype, "tz"):
+        return np.asarray(column.to_numpy(dtype.base))
+    if hasattr(dtype, "pyarrow_dtype"):
+        return from_column(getattr(column, "array", column).__arrow_array__(), name)
+    _refuse_nulls(column.isna().sum(), name)
+    return np.asarray(column.to_numpy())
+
+
+def _refuse_nulls(count: int, name: str) -> None:
+    if count > 0:
+        raise ValueError(f"{name}: has {count} nulls; drop or fill them first")

@@ -1,0 +1,170 @@
+"""Runs, scans and sorts.
+
+Keys and values run along their first axis, so those of a 2-D array are its rows. Keys may also be
+a tuple of columns. Sums have the dtype of their values and wrap around, but bools are counted.
+"""
+
+from typing import Literal, TypeAlias
+
+from . import _core
+from ._call import Array, ArrayLike, call_for, is_columns
+
+Op: TypeAlias = Literal["sum", "min", "max"]
+
+
+def reduce_by_key(
+    keys: ArrayLike, values: ArrayLike, op: Op | Literal["first"] = "sum"
+) -> tuple[Array, Array]:
+    """The key of each run of adjacent equal keys, and the fold of its values.
+
+    For keys in any order, use `group_by`.
+
+    >>> reduce_by_key([5, 5, 1, 5], [1, 2, 3, 4])
+    (array([5, 1, 5]), array([3, 3, 4]))
+    """
+    call = call_for(keys, values)
+    run_keys, folds = _core.reduce_by_key(
+        call.stream,
+        call.take_keys(keys, "reduce_by_key: keys"),
+        call.take_rows(values, "reduce_by_key: values"),
+        op,
+    )
+    return call.give_keys(run_keys, is_columns(keys)), call.give(folds)
+
+
+def run_length_encode(keys: ArrayLike) -> tuple[Array, Array]:
+    """The key of each run of adjacent equal keys, and its length.
+
+    >>> run_length_encode([5, 5, 1, 5])
+    (array([5, 1, 5]), array([2, 1, 1]))
+    """
+    call = call_for(keys)
+    run_keys, lengths = _core.run_length_encode(
+        call.stream, call.take_keys(keys, "run_length_encode: keys")
+    )
+    return call.give_keys(run_keys, is_columns(keys)), call.give(lengths)
+
+
+def segmented_reduce(
+    values: ArrayLike, offsets: ArrayLike, op: Op = "sum", *, initial: ArrayLike | None = None
+) -> Array:
+    """For each `i`, the fold of `initial` and `values[offsets[i]:offsets[i + 1]]`.
+
+    `initial` defaults to 0 for a sum; "min" and "max" need one.
+
+    >>> segmented_reduce([1, 2, 3], [0, 2, 2, 3])
+    array([3, 0, 3])
+    """
+    call = call_for(values, offsets)
+    return call.give(
+        _core.segmented_reduce(
+            call.stream,
+            call.take_rows(values, "segmented_reduce: values"),
+            call.take_rows(offsets, "segmented_reduce: offsets"),
+            op,
+            call.take_optional(initial, "segmented_reduce: initial"),
+        )
+    )
+
+
+def inclusive_scan(values: ArrayLike, op: Op = "sum", *, by: ArrayLike | None = None) -> Array:
+    """For each `i`, the fold of `values[:i + 1]`. It starts again with each run of the keys `by`.
+
+    >>> inclusive_scan([1, 2, 3, 4], by=[7, 7, 8, 8])
+    array([1, 3, 3, 7])
+    """
+    return _scan(values, op, by, exclusive=False, initial=None)
+
+
+def exclusive_scan(
+    values: ArrayLike,
+    op: Op = "sum",
+    *,
+    by: ArrayLike | None = None,
+    initial: ArrayLike | None = None,
+) -> Array:
+    """For each `i`, the fold of `initial` and `values[:i]`. It starts again with each run of `by`.
+
+    `initial` defaults to 0 for a sum; "min" and "max" need one.
+
+    >>> exclusive_scan([1, 2, 3])
+    array([0, 1, 3])
+    """
+    return _scan(values, op, by, exclusive=True, initial=initial)
+
+
+def _scan(
+    values: ArrayLike, op: Op, by: ArrayLike | None, *, exclusive: bool, initial: ArrayLike | None
+) -> Array:
+    call = call_for(values, by)
+    rows = call.take_rows(values, "scan: values")
+    keys = None if by is None else call.take_keys(by, "scan: by")
+    start = call.take_optional(initial, "scan: initial")
+    return call.give(_core.scan(call.stream, rows, op, keys, exclusive, start))
+
+
+def sort(keys: ArrayLike, *, descending: bool = False) -> Array:
+    """A sorted copy. Rows compare from their first element on, and NaN is the highest key.
+
+    >>> sort([[2, 1], [1, 9], [2, 0]]).tolist()
+    [[1, 9], [2, 0], [2, 1]]
+    """
+    call = call_for(keys)
+    columns, _ = _core.sort(call.stream, call.take_keys(keys, "sort: keys"), None, descending)
+    return call.give_keys(columns, is_columns(keys))
+
+
+def sort_by_key(
+    keys: ArrayLike, values: ArrayLike, *, descending: bool = False
+) -> tuple[Array, Array]:
+    """Copies of both in the order of the keys. Equal keys keep their order.
+
+    >>> sort_by_key([2, 1, 2], [7, 8, 9])
+    (array([1, 2, 2]), array([8, 7, 9]))
+    """
+    call = call_for(keys, values)
+    columns, moved = _core.sort(
+        call.stream,
+        call.take_keys(keys, "sort_by_key: keys"),
+        call.take_rows(values, "sort_by_key: values"),
+        descending,
+    )
+    assert moved is not None
+    return call.give_keys(columns, is_columns(keys)), call.give(moved)
+
+
+def argsort(keys: ArrayLike, *, descending: bool = False) -> Array:
+    """The row numbers in the order of the keys. Equal keys keep their order, either way.
+
+    >>> argsort([1, 2, 1, 2], descending=True)
+    array([1, 3, 0, 2])
+    """
+    call = call_for(keys)
+    return call.give(_core.argsort(call.stream, call.take_keys(keys, "argsort: keys"), descending))
+
+
+def searchsorted(
+    keys: ArrayLike,
+    queries: ArrayLike,
+    side: Literal["left", "right"] = "left",
+    *,
+    descending: bool = False,
+) -> Array:
+    """For each query, its first or last place among sorted `keys`.
+
+    >>> searchsorted([1, 3, 3, 7], [3, 4], side="right")
+    array([3, 3])
+    """
+    if side not in ("left", "right"):
+        raise ValueError(f"searchsorted: side is {side!r}, not 'left' or 'right'")
+    call = call_for(keys, queries)
+    columns = queries if is_columns(keys) and isinstance(queries, tuple) else (queries,)
+    return call.give(
+        _core.searchsorted(
+            call.stream,
+            call.take_keys(keys, "searchsorted: keys"),
+            [call.take(column, "searchsorted: queries") for column in columns],
+            side == "right",
+            descending,
+        )
+    )
