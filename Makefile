@@ -4,12 +4,15 @@
 define usage
 make demo [ARGS=...]       count the k-mers of two genomes, or of your FASTA files
 make test [ARGS=...]       run the suite on every back end present; ARGS go to ctest
+make test-python           run only the Python package's tests
 make test-gpu [ARGS=...]   the same with the large cases; fails where there is no GPU
 make sanitize [ARGS=...]   run the suite on the CPU under ASan and UBSan
 make bench [BENCH=name]    run the benchmarks; ARGS go to each
-make lint                  run clang-format, clang-tidy and ruff
+make bench-python          run the Python benchmark; ARGS go to it
+make lint                  run clang-format, clang-tidy, ruff and mypy
 make format                reformat the sources
 make install [PREFIX=...]  install the library, by default in /usr/local
+make wheel                 build the Python package into dist/
 make clean                 delete build/
 endef
 
@@ -28,12 +31,25 @@ packages.examples := cli11 zlib
 packages.tests := catch2=3
 packages.benchmarks := benchmark libboost-headers libabseil
 packages.linters := clang-tools=22 clang-format=22 clang-22 ruff
+packages.python := python=3.11 'nanobind>=2.12,<3' 'numpy>=2.3' hypothesis mypy pandas polars \
+                   pyarrow-core pytest
+packages.python-benchmarks := matplotlib-base python-duckdb
+packages.wheel := pip scikit-build-core
+
+# The interpreter that the Python package is built for. Name your own to use its PyTorch or CuPy.
+ifdef PYTHON
+python := $(shell command -v $(PYTHON))
+else
+python := $(CURDIR)/.deps/python/bin/python
+python_packages = $(addprefix .deps/python/have-,python $(1))
+endif
 
 SHELL := bash
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .SILENT:
-.PHONY: help demo test test-gpu sanitize bench lint format install clean compiler gpu
+.PHONY: help demo test test-python test-gpu sanitize bench bench-python lint format install wheel \
+        clean compiler gpu
 
 missing = { echo "$(1)" >&2; exit 1; }
 packages = $(addprefix .deps/build/have-,library $(1))
@@ -47,6 +63,7 @@ cuda_if_gpu = $(if $(GPU),$(cuda_for_one_gpu),$(cuda_off))
 # Installs carry the Highway and oneTBB of .deps/, so that they outlive this checkout.
 bundle := -DBYKEY_BUNDLE_DEPENDENCIES=ON
 suite := -DBYKEY_BUILD_TESTS=ON -DBYKEY_LARGE_TESTS=ON -DBYKEY_BUILD_EXAMPLES=ON $(bundle)
+with_python := -DBYKEY_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(python)"
 sanitizers := -O1 -g1 -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all
 ctest = .deps/build/bin/ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
@@ -77,12 +94,16 @@ demo: $(call packages,examples)
 	$(call build,demo,count_kmers,-DBYKEY_BUILD_EXAMPLES=ON $(cuda_if_gpu))
 	build/demo/examples/count_kmers $(ARGS)
 
-test: $(call packages,examples tests)
-	$(call build,test,all,$(suite) $(cuda_for_one_gpu))
+test: $(call packages,examples tests) $(call python_packages)
+	$(call build,test,all,$(suite) $(with_python) $(cuda_for_one_gpu))
 	$(ctest) --test-dir build/test --label-exclude large $(ARGS)
 
-test-gpu: gpu $(call packages,examples tests)
-	$(call build,test,all,$(suite) $(cuda_for_one_gpu))
+test-python: $(call packages,examples tests) $(call python_packages)
+	$(call build,test,bykey_python,$(suite) $(with_python) $(cuda_for_one_gpu))
+	$(ctest) --test-dir build/test/python $(ARGS)
+
+test-gpu: gpu $(call packages,examples tests) $(call python_packages)
+	$(call build,test,all,$(suite) $(with_python) $(cuda_for_one_gpu))
 	BYKEY_REQUIRE_GPU=1 $(ctest) --test-dir build/test $(ARGS)
 
 sanitize: $(call packages,examples tests)
@@ -96,11 +117,17 @@ bench: $(call packages,tests benchmarks)
 	$(call build,bench,$(or $(BENCH:=_bench),benchmarks),-DBYKEY_BUILD_BENCHMARKS=ON $(cuda_if_gpu))
 	for program in build/bench/bench/*_bench; do $$program $(ARGS) || exit; done
 
-lint: $(call packages,examples tests benchmarks) .deps/lint/have-linters
+bench-python: $(call packages) $(call python_packages,python-benchmarks)
+	$(call build,bench-python,bykey_python,$(with_python) $(cuda_if_gpu))
+	PYTHONPATH=build/bench-python/python $(python) python/bench/benchmark.py $(ARGS)
+
+lint: $(call packages,examples tests benchmarks) .deps/lint/have-linters $(call python_packages)
 	.deps/lint/bin/clang-format --dry-run --Werror $(sources)
 	.deps/lint/bin/ruff check --quiet --no-cache
 	.deps/lint/bin/ruff format --quiet --no-cache --diff
-	$(call build,lint,-k 0 tidy,$(suite) $(cuda_for_one_gpu) -DBYKEY_BUILD_BENCHMARKS=ON \
+	$(python) -m mypy --no-error-summary
+	$(call build,lint,-k 0 tidy,$(suite) $(with_python) $(cuda_for_one_gpu) \
+	                            -DBYKEY_BUILD_BENCHMARKS=ON \
 	                            -DBYKEY_CLANG_TIDY="$(CURDIR)/.deps/lint/bin/clang-tidy")
 
 format: .deps/lint/have-linters
@@ -111,6 +138,12 @@ install: $(call packages)
 	$(call build,install,all,$(bundle) $(cuda_if_nvcc))
 	.deps/build/bin/cmake --install build/install --strip --prefix $(PREFIX)
 
+wheel: $(call packages) $(call python_packages,wheel)
+	PATH="$(CURDIR)/.deps/build/bin:$$PATH" CMAKE_PREFIX_PATH="$(CURDIR)/.deps/build" \
+	  CMAKE_ARGS="$(cuda_if_nvcc)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	  $(python) -m pip wheel . --no-deps --no-build-isolation --wheel-dir dist \
+	                           --config-settings build-dir=build/wheel
+
 clean:
 	rm -rf build
 
@@ -120,6 +153,10 @@ clean:
 # The linters have an environment of their own: LLVM and oneTBB disagree about libxml2.
 .deps/lint/have-linters: Makefile
 	$(call fetch,$(packages.linters))
+
+# So has Python, so that its packages cannot change those that the library is built with.
+.deps/python/have-%: Makefile
+	$(call fetch,$(sort $(packages.python) $(packages.$*)))
 
 compiler:
 	$(CXX) -std=c++20 -E -x c++ - <<<'#include <ranges>' &>/dev/null || \
