@@ -13,9 +13,9 @@ constexpr std::size_t most_lookup_rows = std::size_t{1} << 31;
 /// A region takes a quarter of the L2 cache, which has two halves that may each hold a copy.
 std::size_t region_bytes(device where) { return attribute(where, cudaDevAttrL2CacheSize) / 4; }
 
-/// Sorting the queries pays once the table is far larger than the cache, and most of its sectors
-/// are read more than once.
-std::size_t fewest_rows_that_pay(const table_ref& table) { return table.bucket_bytes() / 32; }
+/// Sorting the queries pays once the table is far larger than the cache, and has about a query
+/// for each of its sectors.
+std::size_t fewest_rows_that_pay(const table_ref& table) { return table.bucket_bytes() / 36; }
 
 bool partitioning_pays(device where, const table_ref& table, std::size_t count) {
   return count >= std::max<std::size_t>(fewest_rows_that_pay(table), 1 << 20) &&
