@@ -15,12 +15,12 @@ namespace detail {
 
 /// core/join_rows.hpp shows the layout. The three arrays are empty if no key repeats.
 struct join_side {
-  join_side(const stream& s, const key_columns& keys, const column& packed)
+  join_side(const stream& s, const key_columns& keys, const column& packed, bool with_runs)
       : types{keys.types()},
         device{s.device()},
         size{keys.rows()},
         lookup{s, packed, key_lookup::keys_are::any} {
-    if (!lookup.repeats()) return;
+    if (!lookup.repeats() || !with_runs) return;
     matches = lookup.find(s, packed);
     any_vector sorted_matches{s, size, matches.type()};
     rows = {s, size, matches.type()};
@@ -82,21 +82,18 @@ const join_side& checked_side(const ordered_call& call,
   return *side;
 }
 
-join_matches match(const char* name, const stream& s, const key_columns& left,
-                   const key_columns& right, join_kind kind) {
-  const ordered_call call{name, s};
-  check_keys(call, "left", left);
-  check_keys(call, "right", right, left.types());
-  return join_index{s, right}.probe(s, left, kind);
-}
-
 }  // namespace
 
-join_index::join_index(const stream& s, const key_columns& right) {
-  const ordered_call call{"join_index", s};
+join_index::join_index(const stream& s, const key_columns& right)
+    : join_index{"join_index", s, right, true} {}
+
+join_index::join_index(const char* name, const stream& s, const key_columns& right,
+                       bool with_runs) {
+  const ordered_call call{name, s};
   check_keys(call, "right", right);
-  call.run(right.rows(),
-           [&] { side_ = std::make_shared<join_side>(s, right, packed_keys{s, right}.rows); });
+  call.run(right.rows(), [&] {
+    side_ = std::make_shared<join_side>(s, right, packed_keys{s, right}.rows, with_runs);
+  });
 }
 
 device join_index::device() const { return side_ ? side_->device : device::cpu(); }
@@ -218,14 +215,22 @@ join_result join_matches::rows(const stream& s, std::size_t first, std::size_t m
   return result;
 }
 
+join_matches match_rows(const stream& s, const key_columns& left, const key_columns& right,
+                        join_kind kind) {
+  const ordered_call call{"join", s};
+  check_keys(call, "left", left);
+  check_keys(call, "right", right, left.types());
+  return join_index{call.name, s, right, has_right_rows(kind)}.probe(s, left, kind);
+}
+
 join_result join(const stream& s, const key_columns& left, const key_columns& right,
                  join_kind kind) {
-  return match("join", s, left, right, kind).rows(s);
+  return match_rows(s, left, right, kind).rows(s);
 }
 
 std::size_t join_size(const stream& s, const key_columns& left, const key_columns& right,
                       join_kind kind) {
-  return match("join_size", s, left, right, kind).size();
+  return match_rows(s, left, right, kind).size();
 }
 
 }  // namespace bykey

@@ -86,8 +86,16 @@ class join_index {
   void count_each(const stream& s, const key_columns& left, const mutable_column& counts) const;
 
  private:
+  friend join_matches match_rows(const stream&, const key_columns&, const key_columns&, join_kind);
+
+  join_index(const char* name, const stream& s, const key_columns& right, bool with_runs);
+
   std::shared_ptr<const detail::join_side> side_;
 };
+
+/// Builds an index of `right` and probes it once.
+[[nodiscard]] join_matches match_rows(const stream& s, const key_columns& left,
+                                      const key_columns& right, join_kind kind = join_kind::inner);
 
 /// Throws `out_of_memory` at once, with the number of rows, if the result does not fit.
 [[nodiscard]] join_result join(const stream& s, const key_columns& left, const key_columns& right,

@@ -64,6 +64,8 @@ struct lane {
   const void* data = nullptr;
   /// The bits to turn over, so that `least` finds a maximum or compares signed integers.
   std::uint64_t flip = 0;
+  /// A `least` of words that rise with the row: who takes rows in order need read only the first.
+  bool first_wins = false;
 
   friend bool operator==(const lane&, const lane&) = default;
 
@@ -105,7 +107,7 @@ struct lane {
 };
 
 inline constexpr lane count_lane{};
-inline constexpr lane first_row_lane{fold_op::least, lane_source::row};
+inline constexpr lane first_row_lane{fold_op::least, lane_source::row, nullptr, 0, true};
 inline constexpr lane last_row_lane{fold_op::least, lane_source::row, nullptr, ~std::uint64_t{0}};
 
 /// More would leave room for too few groups in shared memory.

@@ -85,17 +85,26 @@ class fold_table {
   void add_block(std::size_t first, std::size_t count) {
     const Key* keys = static_cast<const Key*>(rows_.keys) + first;
     std::uint32_t numbers[block];
-    std::uint64_t missed = window_.size > 0 ? look_in_window(keys, count, numbers)
-                                            : look_in_first_slots(keys, count, numbers);
+    const std::uint64_t missed = window_.size > 0 ? look_in_window(keys, count, numbers)
+                                                  : look_in_first_slots(keys, count, numbers);
+    const auto for_each_miss = [&](const auto& body) {
+      for (std::uint64_t rest = missed; rest != 0; rest &= rest - 1) {
+        body(count - 1 - std::countr_zero(rest));
+      }
+    };
     if (missed != 0) make_room();
-    for (; missed != 0; missed &= missed - 1) {
-      const int i = std::countr_zero(missed);
-      numbers[i] = number_of(keys[i]);
-    }
+    for_each_miss([&](std::size_t i) { numbers[i] = number_of(keys[i]); });
+
     for (std::uint32_t index = 0; index < rows_.lane_count; ++index) {
+      const lane& current = rows_.lanes[index];
       auto* words = groups_.lanes[index].data<std::uint64_t>();
-      rows_.lanes[index].visit([&](const auto read) {
-        visit_op(rows_.lanes[index].op, [&](auto op) {
+      current.visit([&](const auto read) {
+        if (current.first_wins) {
+          return for_each_miss([&](std::size_t i) {
+            words[numbers[i]] = std::min(words[numbers[i]], read(first + i));
+          });
+        }
+        visit_op(current.op, [&](auto op) {
           load_then_store(
               count, [&](std::size_t i) { return words + numbers[i]; },
               [&](std::size_t i, std::uint64_t* word) {
@@ -106,12 +115,13 @@ class fold_table {
     }
   }
 
-  /// Both return a bit for each key whose number they did not find.
+  /// Both return a bit for each key whose number they did not find, the lowest for the last.
   std::uint64_t look_in_first_slots(const Key* keys, std::size_t count,
                                     std::uint32_t* __restrict numbers) const {
     const slot* slots = slots_.data();
     std::uint64_t missed = 0;
-    for (std::size_t i = count; i-- > 0;) {
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < count; ++i) {
       const slot& found = slots[home_of(keys[i])];
       numbers[i] = found.number;
       missed = 2 * missed + ((found.key != keys[i]) | (found.number == no_number));
@@ -123,14 +133,19 @@ class fold_table {
                                std::uint32_t* __restrict numbers) const {
     const std::uint32_t* known = window_numbers_.data();
     std::uint64_t missed = 0;
-    for (std::size_t i = count; i-- > 0;) {
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < count; ++i) {
       numbers[i] = known[std::min<Key>(keys[i] - window_.low, window_.size)];
       missed = 2 * missed + (numbers[i] == no_number);
     }
     return missed;
   }
 
-  std::size_t home_of(Key key) const { return hash_word(key, seed_) >> shift_; }
+  /// One multiplication: with a small table, the hash is much of the work.
+  std::size_t home_of(Key key) const {
+    const uint128 product = uint128{key ^ seed_} * 0x9E3779B97F4A7C15ULL;
+    return static_cast<std::uint64_t>(product ^ product >> 64) >> shift_;
+  }
 
   slot& slot_of(Key key) {
     slot* slots = slots_.data();
@@ -180,7 +195,7 @@ class fold_table {
     if (slots > no_number) fail<out_of_memory>("fold", "one table cannot hold ", size_, " groups");
     slots_ = new_output<slot>(stream_, slots);
     std::fill_n(slots_.data(), slots, slot{});
-    shift_ = 32 - std::countr_zero(slots);
+    shift_ = 64 - std::countr_zero(slots);
     // A key that is not in its first slot costs a mispredicted branch. That matters most in a small
     // table, where empty slots are also cheapest.
     most_hashed_ = block + slots / (slots <= 1 << 14 ? 16 : slots <= 1 << 18 ? 4 : 2);

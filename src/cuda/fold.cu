@@ -16,8 +16,10 @@ namespace {
 constexpr std::size_t few_rows = 1 << 17;
 /// Up to this many, the device's table stays in the L2 cache and partitions gain nothing.
 constexpr std::size_t most_unpartitioned_rows = 1 << 20;
-/// One pass makes at most `tile_threads` partitions.
-constexpr unsigned most_bits_a_pass = 9;
+/// With more partitions, a tile's writes are so short that two passes cost no more than one.
+constexpr unsigned most_bits_a_pass = 8;
+/// With about this many groups, few keys miss their first slot in a block's table.
+constexpr std::size_t best_groups_each = 1024;
 /// A block's share is long enough to pay for clearing and emptying its table.
 constexpr std::size_t share_rows = 1 << 15;
 
@@ -40,7 +42,8 @@ class folder {
   fold_result run(const group_tuning& tuning) {
     const std::size_t rows = job_.rows.count;
     share_evenly();
-    if (tuning.plan == group_plan::automatic && !tuning.expected_groups) {
+    if (tuning.plan == group_plan::automatic &&
+        tuning.expected_groups.value_or(0) <= job_.shape.capacity) {
       if (rows <= few_rows) return finish({rows, rows});
       job_.gives_up = true;
       if (std::optional<fold_result> groups = attempt({2 * few_rows, few_rows}))
@@ -100,10 +103,11 @@ class folder {
     const bool two_passes = plan == group_plan::automatic
                                 ? bits_for(groups, most_each) > most_bits_a_pass
                                 : plan == group_plan::two_passes;
+    // After two passes, a partition should be one block's share.
+    const unsigned finest = std::max(bits_for(groups, most_each), bits_for(rows, share_rows));
     const unsigned bits =
-        two_passes ? std::clamp(std::max(bits_for(groups, most_each), bits_for(rows, share_rows)),
-                                2U, most_partition_bits)
-                   : std::clamp(bits_for(groups, most_each / 2), 6U, most_bits_a_pass);
+        two_passes ? std::clamp(finest, 2U, most_partition_bits)
+                   : std::clamp(bits_for(groups, best_groups_each), 6U, most_bits_a_pass);
     what_.plan = two_passes ? "two passes" : "one pass";
 
     // The first register of the sketch has been read, and makes way for the end of the last one.

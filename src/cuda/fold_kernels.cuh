@@ -28,6 +28,12 @@ struct fold_launch {
   fold_output<Key> out;
 };
 
+/// Whether most lanes have the same group as the one before them.
+__device__ inline bool in_runs(std::uint32_t number, bool has_group) {
+  const bool repeats = __shfl_up_sync(all_lanes, number, 1) == number;
+  return __popc(__ballot_sync(all_lanes, repeats && has_group)) > 20;
+}
+
 /// Folds the words of each run of lanes with equal `number` into its first lane, and tells that
 /// one.
 __device__ inline bool fold_runs(fold_op op, std::uint32_t number, std::uint64_t& word) {
@@ -43,152 +49,174 @@ __device__ inline bool fold_runs(fold_op op, std::uint32_t number, std::uint64_t
   return is_head;
 }
 
+/// Each warp takes strips of rows. Those whose key is in its first slot are folded without a
+/// branch. The others are set aside until there is one for each thread, so that probing is done by
+/// full warps.
 template <class Key>
-struct block_folder {
-  static constexpr std::uint32_t no_room = block_table<Key>::no_room;
-  static constexpr std::uint32_t not_mine = no_room + 1;
+class block_folder {
+ public:
+  __device__ block_folder(const fold_launch<Key>& job, const block_table<Key>& table,
+                          row_pieces::share share)
+      : job_{job}, table_{table}, share_{share} {}
 
-  const fold_launch<Key>& job;
-  const block_table<Key>& table;
-  std::uint32_t round;
-
-  /// A warp folds `Count` rows a thread: `row`, `row + 32` and so on. False if the fold has failed.
-  template <unsigned Count>
-  __device__ bool fold_strip(std::size_t row, bool valid = true) const {
-    std::uint32_t numbers[Count];
-    std::uint32_t left_over = number_keys(row, valid, numbers);
-    if (__any_sync(all_lanes, left_over != 0)) {
-      if (job.gives_up) return false;
-      bool placed = true;
-      for (; left_over != 0 && placed; left_over &= left_over - 1) {
-        placed = fold_in_device_table(row + lowest_bit(left_over) * warp_size);
+  /// Called by the whole block. False if the fold has failed.
+  __device__ bool fold_share() const {
+    __shared__ std::uint8_t all_missed[block_table_shape::threads / warp_size][strip];
+    std::uint8_t* missed = all_missed[threadIdx.x / warp_size];
+    const unsigned lane = threadIdx.x % warp_size;
+    std::uint32_t waiting = 0;
+    std::uint32_t my_row = 0;
+    for (std::uint32_t at = threadIdx.x / warp_size * strip; at < share_.count || waiting > 0;
+         at += step) {
+      const bool is_past_end = at >= share_.count;
+      const std::uint32_t misses = is_past_end ? 0 : fold_strip(at, missed);
+      for (std::uint32_t taken = 0; taken < misses || is_past_end;) {
+        const std::uint32_t more = min(misses - taken, warp_size - waiting);
+        if (lane - waiting < more) my_row = at + missed[taken + lane - waiting];
+        taken += more;
+        waiting += more;
+        if (waiting < warp_size && !is_past_end) break;
+        if (!fold_any_row(share_.first + my_row, lane < waiting)) return false;
+        waiting = 0;
+        if (is_past_end) break;
       }
-      if (!__all_sync(all_lanes, placed)) return false;
-    }
-
-    // Threads that meet on one word take turns, so runs of equal keys are first folded in
-    // registers.
-    const std::uint32_t before = __shfl_up_sync(all_lanes, numbers[0], 1);
-    const int repeats = __popc(__ballot_sync(all_lanes, before == numbers[0] && before < no_room));
-    const bool has_runs = Count > 1 && repeats > 20;
-    bool one_run = has_runs;
-    if (has_runs) {
-#pragma unroll
-      for (const std::uint32_t number : numbers) one_run &= number == before;
-      one_run = __all_sync(all_lanes, one_run);
-    }
-
-#pragma unroll 1
-    for (unsigned lane = 0; lane < job.rows.lane_count; ++lane) {
-      std::uint64_t words[Count];
-      job.rows.lanes[lane].visit([&](const auto& read) {
-#pragma unroll
-        for (unsigned j = 0; j < Count; ++j) words[j] = valid ? read(row + j * warp_size) : 0;
-      });
-      visit_op(job.rows.lanes[lane].op, [&](auto op) {
-        if (one_run) {
-#pragma unroll
-          for (unsigned j = 1; j < Count; ++j) words[0] = combine(op, words[0], words[j]);
-          if (fold_runs(op, numbers[0], words[0])) table.fold(op, lane, numbers[0], words[0]);
-          return;
-        }
-#pragma unroll
-        for (unsigned j = 0; j < Count; ++j) {
-          if (has_runs && !fold_runs(op, numbers[j], words[j])) continue;
-          if (numbers[j] < no_room) table.fold(op, lane, numbers[j], words[j]);
-        }
-      });
+      __syncwarp();
     }
     return true;
-  }
-
-  /// Returns a bit for each row that found the table full.
-  template <unsigned Count>
-  __device__ std::uint32_t number_keys(std::size_t row, bool valid,
-                                       std::uint32_t (&numbers)[Count]) const {
-    const Key* from = static_cast<const Key*>(job.rows.keys) + row;
-    Key keys[Count];
-#pragma unroll
-    for (unsigned j = 0; j < Count; ++j) keys[j] = valid ? from[j * warp_size] : 0;
-    std::uint32_t missed = 0;
-#pragma unroll
-    for (unsigned j = 0; j < Count; ++j) {
-      const std::uint32_t home = table.home_of(hash_word(keys[j], job.pieces.seed));
-      if (!table.look(keys[j], home, numbers[j])) missed |= 1U << j;
-    }
-    if (!valid) numbers[0] = not_mine;
-    if (!valid) missed = 0;
-    if (job.rounds > 1) {
-#pragma unroll
-      for (unsigned j = 0; j < Count; ++j) {
-        if (scale(hash_word(keys[j], job.pieces.seed) << job.pieces.bits, job.rounds) == round)
-          continue;
-        numbers[j] = not_mine;
-        missed &= ~(1U << j);
-      }
-    }
-    // Each thread settles its own next miss, so a warp takes as many turns as its worst thread.
-    std::uint32_t left_over = 0;
-    for (; missed != 0; missed &= missed - 1) {
-      const unsigned next = lowest_bit(missed);
-      Key key = keys[0];
-#pragma unroll
-      for (unsigned j = 1; j < Count; ++j) key = j == next ? keys[j] : key;
-      const std::uint32_t number =
-          table.number_of(key, table.home_of(hash_word(key, job.pieces.seed)));
-#pragma unroll
-      for (unsigned j = 0; j < Count; ++j) numbers[j] = j == next ? number : numbers[j];
-      if (number == no_room) left_over |= 1U << next;
-    }
-    return left_over;
-  }
-
-  __device__ bool fold_in_device_table(std::size_t row) const {
-    return merge(static_cast<const Key*>(job.rows.keys)[row], [&](unsigned lane) {
-      std::uint64_t word = 0;
-      job.rows.lanes[lane].visit([&](const auto& read) { word = read(row); });
-      return word;
-    });
   }
 
   template <class WordOf>
-  __device__ bool merge(Key key, const WordOf& word_of_lane) const {
-    const std::size_t slot = job.shared_groups.slot_of(key);
+  __device__ bool fold_in_device_table(Key key, const WordOf& word_of_lane) const {
+    const std::size_t slot = job_.shared_groups.slot_of(key);
     if (slot == device_table<Key>::no_slot) return false;
 #pragma unroll 1
-    for (unsigned lane = 0; lane < job.rows.lane_count; ++lane) {
-      fold_atomically<false>(job.rows.lanes[lane].op, job.shared_groups.word(lane, slot),
-                             word_of_lane(lane));
+    for (unsigned lane = 0; lane < job_.rows.lane_count; ++lane) {
+      fold_atomically(job_.rows.lanes[lane].op, job_.shared_groups.word(lane, slot),
+                      word_of_lane(lane));
     }
     return true;
   }
 
-  /// Called by the whole block. False if the fold has failed.
-  __device__ bool fold_share(row_pieces::share share) const {
-    constexpr unsigned each = 8;
-    constexpr unsigned strip = each * warp_size;
-    constexpr unsigned step = each * block_table_shape::threads;
-    const unsigned lane = threadIdx.x % warp_size;
-    const std::uint32_t in_strips = share.count / strip * strip;
-    const auto fetch_strip = [&](const void* array, std::uint32_t bytes, std::uint32_t at) {
-      const auto* sector =
-          static_cast<const std::byte*>(array) + (share.first + at) * bytes + 32 * lane;
-      if (bytes >= 4) prefetch(sector);
-      if (bytes == 8) prefetch(sector + 32 * warp_size);
-    };
-    for (std::uint32_t at = threadIdx.x / warp_size * strip; at < in_strips; at += step) {
-#pragma unroll 1
-      for (unsigned i = 0; i < job.rows.lane_count; ++i) {
-        fetch_strip(job.rows.lanes[i].data, job.rows.lanes[i].bytes(), at);
-      }
-      if (at + step < in_strips) fetch_strip(job.rows.keys, sizeof(Key), at + step);
-      if (!fold_strip<each>(share.first + at + lane)) return false;
-    }
-    // The last warps have had the fewest strips.
-    const std::uint32_t at = in_strips + (block_table_shape::threads - 1 - threadIdx.x);
-    return !__any_sync(all_lanes, at < share.count) ||
-           fold_strip<1>(share.first + at, at < share.count);
+ private:
+  static constexpr std::uint32_t no_room = block_table<Key>::no_room;
+  static constexpr unsigned each = 8;
+  static constexpr unsigned strip = each * warp_size;
+  static constexpr unsigned step = each * block_table_shape::threads;
+
+  __device__ const Key* keys() const { return static_cast<const Key*>(job_.rows.keys); }
+  __device__ bool is_mine(std::uint32_t hash) const {
+    return scale(hash << job_.pieces.bits, job_.rounds) == blockIdx.x % job_.rounds;
   }
+
+  /// Lists the rows that it leaves in `missed`, and returns their number.
+  __device__ std::uint32_t fold_strip(std::uint32_t at, std::uint8_t* missed) const {
+    const unsigned lane = threadIdx.x % warp_size;
+    const std::size_t first = share_.first + at;
+    std::uint32_t left = 0;
+    if (const std::uint32_t rest = share_.count - at; rest < strip) {
+      for (unsigned i = lane; i < rest; i += warp_size) missed[i] = i;
+      __syncwarp();
+      return rest;
+    }
+    Key mine[each];
+#pragma unroll
+    for (unsigned j = 0; j < each; ++j) mine[j] = keys()[first + lane + j * warp_size];
+
+    std::uint32_t numbers[each];
+#pragma unroll
+    for (unsigned j = 0; j < each; ++j) {
+      if (table_.look(mine[j], table_.home_of(hash_word(mine[j], job_.pieces.seed)), numbers[j]))
+        continue;
+      numbers[j] = no_room;
+      left |= 1U << j;
+    }
+    if (job_.rounds > 1) {
+#pragma unroll
+      for (unsigned j = 0; j < each; ++j) {
+        if (!is_mine(hash_word(mine[j], job_.pieces.seed))) left &= ~(1U << j);
+      }
+    }
+    std::uint32_t misses = 0;
+    if (__any_sync(all_lanes, left != 0)) {
+#pragma unroll
+      for (unsigned j = 0; j < each; ++j) {
+        const std::uint32_t lanes = __ballot_sync(all_lanes, (left >> j & 1) != 0);
+        if ((left >> j & 1) != 0)
+          missed[misses + __popc(lanes & ((1U << lane) - 1))] = j * warp_size + lane;
+        misses += __popc(lanes);
+      }
+      __syncwarp();
+    }
+    if (misses < strip) fold_lanes(first + lane, numbers);
+    return misses;
+  }
+
+  /// One row a thread, of a new key or a known one.
+  __device__ bool fold_any_row(std::size_t row, bool valid) const {
+    const Key key = keys()[row];
+    const std::uint32_t hash = hash_word(key, job_.pieces.seed);
+    valid = valid && (job_.rounds == 1 || is_mine(hash));
+    std::uint32_t number[1]{table_.number_of(key, table_.home_of(hash), valid)};
+    bool placed = !valid || number[0] != no_room;
+    if (!placed && !job_.gives_up) {
+      placed = fold_in_device_table(key, [&](unsigned lane) {
+        std::uint64_t word = 0;
+        job_.rows.lanes[lane].visit([&](const auto& read) { word = read(row); });
+        return word;
+      });
+    }
+    // In sorted rows each block has other keys, so the device's table would fill, but only at the
+    // end.
+    constexpr std::uint32_t most_sorted_groups = 512;
+    if (job_.gives_up && in_runs(number[0], valid && number[0] >= most_sorted_groups)) return false;
+    if (!__all_sync(all_lanes, placed)) return false;
+    fold_lanes(row, number);
+    return true;
+  }
+
+  /// Folds rows `row`, `row + 32` and so on into groups `numbers`.
+  template <unsigned Count>
+  __device__ void fold_lanes(std::size_t row, std::uint32_t (&numbers)[Count]) const {
+    // Threads that meet on one word take turns, so runs of equal keys are first folded in
+    // registers.
+    const bool has_runs = in_runs(numbers[0], numbers[0] != no_room);
+    bool one_run = has_runs;
+    if (has_runs) {
+      const std::uint32_t first = __shfl_sync(all_lanes, numbers[0], 0);
+#pragma unroll
+      for (const std::uint32_t number : numbers) one_run &= number == first;
+      one_run = __all_sync(all_lanes, one_run);
+    } else {
+#pragma unroll
+      for (std::uint32_t& number : numbers) number = table_.place_of(number);
+    }
+
+#pragma unroll 1
+    for (unsigned lane = 0; lane < job_.rows.lane_count; ++lane) {
+      std::uint64_t words[Count];
+      job_.rows.lanes[lane].visit([&](const auto& read) {
+#pragma unroll
+        for (unsigned j = 0; j < Count; ++j) words[j] = read(row + j * warp_size);
+      });
+      visit_op(job_.rows.lanes[lane].op, [&](auto op) {
+        if (!has_runs) return table_.fold(op, lane, numbers, words);
+#pragma unroll
+        for (unsigned j = 1; j < Count; ++j) {
+          if (one_run) words[0] = combine(op, words[0], words[j]);
+        }
+#pragma unroll
+        for (unsigned j = 0; j < Count; ++j) {
+          if (one_run && j > 0) break;
+          if (fold_runs(op, numbers[j], words[j]))
+            table_.template fold<1>(op, lane, {table_.place_of(numbers[j])}, {words[j]});
+        }
+      });
+    }
+  }
+
+  const fold_launch<Key>& job_;
+  const block_table<Key>& table_;
+  row_pieces::share share_;
 };
 
 template <class Key>
@@ -200,17 +228,19 @@ __global__ void __launch_bounds__(block_table_shape::threads, 2)
       job.pieces.share_of(blockIdx.x / job.rounds, static_cast<const Key*>(job.rows.keys));
   if (share.count == 0) return;
   const block_table<Key> table{job.shape, job.rows, count};
-  const block_folder<Key> folder{job, table, blockIdx.x % job.rounds};
+  const block_folder<Key> folder{job, table, share};
   fold_status* status = job.shared_groups.status;
   __syncthreads();
-  if (__syncthreads_or(folder.fold_share(share) ? 0 : 1) != 0) {
+  if (__syncthreads_or(folder.fold_share() ? 0 : 1) != 0) {
     if (threadIdx.x == 0) atomic_store(&status->failed, 1);
     return;
   }
 
   if (!share.is_whole) {
     for (unsigned i = threadIdx.x; i < table.size(); i += block_table_shape::threads) {
-      if (!folder.merge(table.key(i), [&](unsigned lane) { return table.total(lane, i); })) return;
+      if (!folder.fold_in_device_table(table.key(i),
+                                       [&](unsigned lane) { return table.total(lane, i); }))
+        return;
     }
     return;
   }

@@ -17,11 +17,6 @@ inline constexpr unsigned survey_threads = 1024;
 /// The counters of the partitions, and then the registers of a HyperLogLog sketch.
 inline constexpr unsigned survey_words = most_partitions + (1U << survey_precision);
 
-/// Has the L2 cache fetch one of the 32-byte sectors of an array.
-__device__ inline void prefetch(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
-}
-
 template <class Key>
 __global__ void __launch_bounds__(survey_threads, 2)
     survey_kernel(const Key* keys, std::size_t count, std::uint64_t seed, std::uint32_t* totals) {
@@ -119,13 +114,17 @@ __global__ void __launch_bounds__(tile_threads, 2)
   extern __shared__ uint4 dynamic_shared[];
   __shared__ tile_ranker ranker;
   __shared__ std::uint32_t rank_to_place[tile_threads];
-  const Key* all_keys = static_cast<const Key*>(job.arrays[0].from);
-  const row_pieces::share tile = job.in.share_of(blockIdx.x, all_keys);
+  const row_pieces::share tile =
+      job.in.share_of(blockIdx.x, static_cast<const Key*>(job.arrays[0].from));
   if (tile.count == 0) return;
-  const auto for_my_items = [&](const auto& body) {
+  const auto first_row = static_cast<std::uint32_t>(tile.first) + threadIdx.x;
+  // A thread's items are `tile_threads` apart, both before and after they are sorted.
+  const auto for_my_items = [&,
+                             left = static_cast<int>(tile.count - threadIdx.x)](const auto& body) {
 #pragma unroll
-    for (unsigned j = 0; j < split_items; ++j) {
-      if (const unsigned i = j * tile_threads + threadIdx.x; i < tile.count) body(j, i);
+    for (int j = 0; j < static_cast<int>(split_items); ++j) {
+      const int offset = j * static_cast<int>(tile_threads);
+      body(j, offset, offset < left);
     }
   };
   const std::uint32_t first_child = tile.partition << (job.bits - job.in.bits);
@@ -134,18 +133,16 @@ __global__ void __launch_bounds__(tile_threads, 2)
   };
 
   Key keys[split_items];
-  for_my_items([&](unsigned j, unsigned i) { keys[j] = all_keys[tile.first + i]; });
-  for (unsigned index = 1; index < job.array_count; ++index) {
-    const auto& [from, to, bytes] = job.arrays[index];
-    for (unsigned at = 32 * threadIdx.x; from != nullptr && at < tile.count * bytes;
-         at += 32 * tile_threads) {
-      prefetch(static_cast<const std::byte*>(from) + tile.first * bytes + at);
-    }
-  }
+  const Key* my_keys = static_cast<const Key*>(job.arrays[0].from) + first_row;
+  for_my_items([&](int j, int offset, bool valid) { keys[j] = valid ? my_keys[offset] : 0; });
   ranker.reset();
   __syncthreads();
-  std::uint32_t ranks[split_items];
-  for_my_items([&](unsigned j, unsigned) { ranks[j] = ranker.count(digit_of(keys[j])); });
+  // First tickets. Then the rank of the row that the thread loads, and above it the digit of the
+  // row that it stores, which together take one register.
+  std::uint32_t routes[split_items];
+  for_my_items([&](int j, int, bool valid) {
+    routes[j] = valid ? ranker.count(digit_of(keys[j]) % tile_threads) : 0;
+  });
   __syncthreads();
 
   std::uint32_t place = 0;
@@ -157,33 +154,46 @@ __global__ void __launch_bounds__(tile_threads, 2)
   const std::uint32_t start = ranker.finish(total);
   __syncthreads();
   Key* sorted_keys = reinterpret_cast<Key*>(dynamic_shared);
-  for_my_items(
-      [&](unsigned j, unsigned) { sorted_keys[ranks[j] = ranker.rank(ranks[j])] = keys[j]; });
+  for_my_items([&](int j, int offset, bool valid) {
+    routes[j] = valid ? ranker.rank(routes[j]) : threadIdx.x + offset;
+    sorted_keys[routes[j]] = keys[j];
+  });
   rank_to_place[threadIdx.x] = place - start;
   __syncthreads();
-  std::uint32_t places[split_items];
-  for_my_items([&](unsigned j, unsigned i) {
-    places[j] = rank_to_place[digit_of(sorted_keys[i])] + i;
-    static_cast<Key*>(job.arrays[0].to)[places[j]] = sorted_keys[i];
+  for_my_items([&](int j, int offset, bool valid) {
+    const Key key = sorted_keys[threadIdx.x + offset];
+    const std::uint32_t digit = digit_of(key) % tile_threads;
+    const std::uint32_t to = rank_to_place[digit] + threadIdx.x + offset;
+    if (valid) static_cast<Key*>(job.arrays[0].to)[to] = key;
+    routes[j] |= digit << 16;
   });
 
 #pragma unroll 1
   for (unsigned index = 1; index < job.array_count; ++index) {
-    const auto move = [&]<class Word>(Word) {
-      const Word* from = static_cast<const Word*>(job.arrays[index].from);
+    // Keeps the compiler from working out, and then spilling, every address ahead of the loop.
+    for_my_items([&](int j, int, bool) { asm volatile("" : "+r"(routes[j])); });
+    const auto move = [&]<class Word>(Word, const auto& read) {
       Word* sorted = reinterpret_cast<Word*>(dynamic_shared);
-      Word words[split_items];
-      for_my_items([&](unsigned j, unsigned i) {
-        words[j] = sizeof(Word) == 4 && from == nullptr ? tile.first + i : from[tile.first + i];
+      __syncthreads();
+      for_my_items([&](int j, int offset, bool valid) {
+        sorted[routes[j] & 0xffff] = valid ? read(offset) : 0;
       });
       __syncthreads();
-      for_my_items([&](unsigned j, unsigned) { sorted[ranks[j]] = words[j]; });
-      __syncthreads();
-      for_my_items([&](unsigned j, unsigned i) {
-        static_cast<Word*>(job.arrays[index].to)[places[j]] = sorted[i];
+      for_my_items([&](int j, int offset, bool valid) {
+        const std::uint32_t to = rank_to_place[routes[j] >> 16] + threadIdx.x + offset;
+        const Word word = sorted[threadIdx.x + offset];
+        if (valid) static_cast<Word*>(job.arrays[index].to)[to] = word;
       });
     };
-    job.arrays[index].bytes == 4 ? move(std::uint32_t{}) : move(std::uint64_t{});
+    const auto move_words = [&]<class Word>(Word) {
+      const Word* mine = static_cast<const Word*>(job.arrays[index].from) + first_row;
+      move(Word{}, [mine](int offset) { return __ldg(mine + offset); });
+    };
+    if (job.arrays[index].from == nullptr) {
+      move(std::uint32_t{}, [&](int offset) { return first_row + offset; });
+    } else {
+      job.arrays[index].bytes == 4 ? move_words(std::uint32_t{}) : move_words(std::uint64_t{});
+    }
   }
 }
 

@@ -16,21 +16,13 @@ struct fold_status {
   std::uint32_t failed;
 };
 
-template <bool Shared>
-__device__ void fold_atomically(fold_op op, std::uint64_t* target, std::uint64_t word) {
-  if (op == fold_op::add_real) {
-    atomicAdd(reinterpret_cast<double*>(target), real_of(word));
-  } else if (op == fold_op::least) {
-    if (word < atomic_load(target)) atomicMin(reinterpret_cast<unsigned long long*>(target), word);
-  } else if (Shared) {
-    // Shared memory has no 64-bit addition, and the upper half seldom changes.
-    auto* halves = reinterpret_cast<std::uint32_t*>(target);
-    const auto low = static_cast<std::uint32_t>(word);
-    const std::uint32_t carry = atomicAdd(halves, low) + low < low;
-    const std::uint32_t high = static_cast<std::uint32_t>(word >> 32) + carry;
-    if (high != 0) atomicAdd(halves + 1, high);
-  } else {
+__device__ inline void fold_atomically(fold_op op, std::uint64_t* target, std::uint64_t word) {
+  if (op == fold_op::add) {
     atomic_add(target, word);
+  } else if (op == fold_op::add_real) {
+    atomicAdd(reinterpret_cast<double*>(target), real_of(word));
+  } else if (word < atomic_load(target)) {
+    atomicMin(reinterpret_cast<unsigned long long*>(target), word);
   }
 }
 
@@ -75,7 +67,7 @@ struct device_table {
 struct block_table_shape {
   static constexpr unsigned threads = 512;
   /// Two blocks fit a multiprocessor of an H100, and one fits any.
-  static constexpr std::size_t most_bytes = 96 << 10;
+  static constexpr std::size_t most_bytes = 94 << 10;
   /// The first keys to come are likely the most frequent. Each has several words in a lane, so that
   /// threads seldom meet on one.
   static constexpr unsigned hot_groups = 32;
@@ -86,12 +78,12 @@ struct block_table_shape {
 
   explicit block_table_shape(const fold_rows& rows) : slot_bits{rows.lane_count <= 1 ? 14U : 13U} {
     const std::size_t word_bytes = 8 * rows.lane_count;
-    const std::size_t room = most_bytes - 2 * slots() - hot_groups * copies * word_bytes;
+    const std::size_t room = most_bytes - 2 * slots() - (hot_groups + 1) * copies * word_bytes;
     capacity = std::min<std::size_t>(room / (rows.key_bytes + word_bytes) - 1, slots() / 2);
   }
 
   BYKEY_INLINE std::uint32_t slots() const { return 1U << slot_bits; }
-  BYKEY_INLINE std::uint32_t lane_words() const { return capacity + hot_groups * copies; }
+  BYKEY_INLINE std::uint32_t lane_words() const { return capacity + (hot_groups + 1) * copies; }
 };
 
 /// Numbers keys as they come. The index holds only 16-bit numbers, so it can be mostly empty and no
@@ -112,8 +104,11 @@ class block_table : block_table_shape {
     for (unsigned i = threadIdx.x; i < slots() / 8; i += threads) {
       dynamic_shared[i] = {~0U, ~0U, ~0U, ~0U};
     }
-    static_assert(hot_groups * copies == threads);
-    clear_words(capacity + threadIdx.x);
+    for (unsigned lane = 0; lane < rows.lane_count; ++lane) {
+      const std::uint64_t identity = identity_of(rows.lanes[lane].op);
+      for (unsigned i = threadIdx.x; i < lane_words(); i += threads)
+        words_[lane * lane_words() + i] = identity;
+    }
     if (threadIdx.x == 0) count = 0;
   }
 
@@ -129,28 +124,63 @@ class block_table : block_table_shape {
     number = atomic_load(index_ + slot);
     return (atomic_load(keys_ + min(number, capacity)) == key) & (number < capacity);
   }
-  /// Adds the key if it is absent.
-  __device__ std::uint32_t number_of(Key key, std::uint32_t slot) const {
-    for (std::uint32_t number = 0;;) {
-      if (look(key, slot, number) || number == no_room) return number;
-      if (number < capacity) {
+  /// Adds the key if it is absent. A whole warp calls, and a thread without a key gets `no_room`.
+  __device__ std::uint32_t number_of(Key key, std::uint32_t slot, bool has_key) const {
+    std::uint32_t number = no_room;
+    for (bool seeking = has_key; __any_sync(all_lanes, seeking);) {
+      if (!seeking) continue;
+      if (look(key, slot, number) || number == no_room) {
+        seeking = false;
+      } else if (number < capacity) {
         slot = (slot + 1) & (slots() - 1);
       } else if (number == vacant && atomicCAS(index_ + slot, vacant, claimed) == vacant) {
         number = atomicAdd(&count_, 1);
         if (number < capacity) {
           keys_[number] = key;
-          clear_words(number);
           __threadfence_block();
+        } else {
+          number = no_room;
         }
-        atomic_store(index_ + slot, number < capacity ? number : no_room);
+        atomic_store(index_ + slot, number);
+        seeking = false;
       }
     }
+    return number;
   }
 
-  __device__ void fold(fold_op op, unsigned lane, std::uint32_t number, std::uint64_t word) const {
-    const std::uint32_t copy = capacity + number * copies + threadIdx.x % copies;
-    fold_atomically<true>(op, words_ + lane * lane_words() + (number < hot_groups ? copy : number),
-                          word);
+  /// Where this thread folds the words of a group.
+  __device__ std::uint32_t place_of(std::uint32_t number) const {
+    return number < hot_groups ? capacity + number * copies + threadIdx.x % copies : number;
+  }
+
+  /// Leaves out the words whose place is `no_room`.
+  template <unsigned Count>
+  __device__ void fold(fold_op op, unsigned lane, const std::uint32_t (&places)[Count],
+                       const std::uint64_t (&words)[Count]) const {
+    std::uint64_t* targets = words_ + lane * lane_words();
+    if (op != fold_op::add) {
+#pragma unroll
+      for (unsigned j = 0; j < Count; ++j) {
+        if (places[j] != no_room) fold_atomically(op, targets + places[j], words[j]);
+      }
+      return;
+    }
+    // Shared memory has no 64-bit addition, and the upper half seldom changes.
+    auto* halves = reinterpret_cast<std::uint32_t*>(targets);
+    std::uint32_t highs[Count];
+    std::uint32_t any_high = 0;
+#pragma unroll
+    for (unsigned j = 0; j < Count; ++j) {
+      const auto low = static_cast<std::uint32_t>(words[j]);
+      // A row that is left out adds to a word that nothing reads.
+      const std::uint32_t before = atomicAdd(halves + 2 * min(places[j], spare_place()), low);
+      any_high |= highs[j] = static_cast<std::uint32_t>((words[j] + before) >> 32);
+    }
+    if (any_high == 0) return;
+#pragma unroll
+    for (unsigned j = 0; j < Count; ++j) {
+      if (highs[j] != 0) atomicAdd(halves + 2 * min(places[j], spare_place()) + 1, highs[j]);
+    }
   }
 
   /// After a synchronization: what a group has come to.
@@ -168,11 +198,8 @@ class block_table : block_table_shape {
   static constexpr std::uint16_t vacant = 0xffff;
   static constexpr std::uint16_t claimed = 0xfffe;
 
-  __device__ void clear_words(std::uint32_t place) const {
-#pragma unroll 1
-    for (unsigned lane = 0; lane < rows_.lane_count; ++lane) {
-      words_[lane * lane_words() + place] = identity_of(rows_.lanes[lane].op);
-    }
+  __device__ std::uint32_t spare_place() const {
+    return capacity + hot_groups * copies + threadIdx.x % copies;
   }
 
   const fold_rows& rows_;
