@@ -11,6 +11,11 @@ add_executable(count_kmers count_kmers.cpp)
 # Your own project links bykey::bykey. This part of it is quicker to build.
 target_link_libraries(count_kmers PRIVATE bykey_tables fasta CLI11::CLI11)
 
+foreach(example downsample_voxels remap_ids)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE bykey::bykey bykey_warnings)
+endforeach()
+
 if(BYKEY_BUILD_TESTS)
   add_subdirectory(tests)
 endif()

@@ -30,3 +30,12 @@ add_kmer_test("a short k" " 4 +2 +tiny.fasta.*count is 3\\..*${agreed}" -k 4 tin
 add_kmer_test("no k-mers" " 0 +0 +0 +tiny.fasta.*${agreed}" tiny.fasta tiny.fasta)
 add_kmer_test("k too long" "-k: .*33" -k 33)
 add_kmer_test("a missing file" "^count_kmers: none.fa: No such file" none.fa)
+
+function(add_output_test example expected)
+  add_test(NAME examples/${example} COMMAND ${example})
+  set_tests_properties(examples/${example} PROPERTIES
+    PASS_REGULAR_EXPRESSION "${expected}" FAIL_REGULAR_EXPRESSION "Sanitizer|runtime error")
+endfunction()
+
+add_output_test(downsample_voxels "1000000 points in 224 voxels.*around 0\\.15[0-9]* 0\\.15[0-9]* 0\\.96")
+add_output_test(remap_ids "batch: 0 1 0.*batch: 2 1.*lookup: 1 -1.*: 31337 900000000007")
