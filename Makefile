@@ -34,7 +34,7 @@ packages.linters := clang-tools=22 clang-format=22 clang-22 ruff
 packages.python := python=3.11 'nanobind>=2.12,<3' 'numpy>=2.3' hypothesis mypy pandas polars \
                    pyarrow-core pytest
 packages.python-benchmarks := matplotlib-base python-duckdb
-packages.wheel := pip scikit-build-core
+packages.wheel := pip 'scikit-build-core>=1.1'
 
 # The interpreter that the Python package is built for. Name your own to use its PyTorch or CuPy.
 ifdef PYTHON
