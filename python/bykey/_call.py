@@ -42,7 +42,7 @@ class Call:
         self.stream = stream
 
     def take(self, array: ArrayLike, name: str) -> _core.Array:
-        library = library_of(array)
+        library = NUMPY if type(array) is ndarray else library_of(array)
         if library is self.library:
             return library.take(self.stream, array, name)
         return library.take_foreign(self.stream, array, name)
@@ -65,7 +65,7 @@ class Call:
         return rows if rows.ndim else rows.reshape((1,))
 
     def take_keys(self, keys: ArrayLike, name: str) -> list[_core.Array]:
-        if is_columns(keys):
+        if isinstance(keys, tuple) and is_columns(keys):
             return [self.take_rows(column, name) for column in keys]
         return [self.take_rows(keys, name)]
 
@@ -73,7 +73,9 @@ class Call:
         return self.library.give(self.stream, array)
 
     def give_keys(self, columns: list[_core.Array], as_tuple: bool) -> Array:
-        return tuple(map(self.give, columns)) if as_tuple else self.give(columns[0])
+        if as_tuple:
+            return tuple(map(self.give, columns))
+        return self.library.give(self.stream, columns[0])
 
 
 #: Made once, since it is a good part of the cost of a small call.

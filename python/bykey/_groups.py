@@ -15,7 +15,7 @@ from ._call import Array, ArrayLike, Call, call_for, is_columns
 Aggregate: TypeAlias = Literal[
     "sum", "count", "min", "max", "mean", "var", "first", "last", "argmin", "argmax"
 ]
-How: TypeAlias = Literal["inner", "left", "outer", "semi", "anti"]
+How: TypeAlias = Literal["inner", "left", "right", "outer", "semi", "anti"]
 
 
 def unique(
@@ -130,17 +130,12 @@ def group_by(
         raise TypeError("group_by: needs values and an op, or a list of (values, op) pairs")
     if not 0 <= ddof < 2**32:
         raise ValueError(f"group_by: ddof is {ddof}, not 0 to 2^32 - 1")
-    call = call_for(keys, *[column for column, _ in pairs])
+    call = call_for(keys, *pairs)
     columns = call.take_keys(keys, "group_by: keys")
-    aggregates = [
-        (
-            None
-            if name == "count" or column is None
-            else call.take_rows(column, "group_by: values"),
-            name,
-        )
-        for column, name in pairs
-    ]
+    aggregates = []
+    for column, name in pairs:
+        is_read = column is not None and name != "count"
+        aggregates.append((call.take_rows(column, "group_by: values") if is_read else None, name))
     groups, results = _core.group_by(
         call.stream, columns, aggregates, order, bool(reproducible), ddof
     )
@@ -151,8 +146,9 @@ def join(left: ArrayLike, right: ArrayLike, how: How = "inner") -> Array:
     """The row numbers of each pair of equal keys, by left row and then right row.
 
     "left" also pairs each unmatched left row with -1, and "outer" each unmatched row of either
-    side. "semi" and "anti" give one array: the left rows that have a match, or have none. Keys are
-    an array, whose rows count if it is 2-D, or a tuple of columns.
+    side. "right" mirrors "left", in its order too. "semi" and "anti" give one array: the left rows
+    that have a match, or have none. Keys are an array, whose rows count if it is 2-D, or a tuple
+    of columns.
 
     >>> join([5, 6, 7], [7, 5, 7], how="left")
     (array([0, 1, 2, 2]), array([ 1, -1,  0,  2]))

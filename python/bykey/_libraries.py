@@ -60,19 +60,18 @@ class Library:
         if stream is not CPU:
             array = _core.on_host(stream, array)
         dtype = array.dtype
-        if dtype in _PLAIN_NAMES:
-            result = np.from_dlpack(array.to_dlpack_producer())
-        elif dtype == "int128":
-            raise OverflowError("the result needs integers of 128 bits, which NumPy does not have")
-        elif dtype == "bfloat16" and "ml_dtypes" not in sys.modules:
+        if dtype == "bfloat16" and "ml_dtypes" not in sys.modules:
             return LISTS.give(CPU, _core.cast(CPU, array, "float32", "result", "array"))
-        else:
+        if dtype.startswith(_NOT_IN_DLPACK):
             result = bits_of(array).view(dtype)
+        else:
+            result = np.from_dlpack(array.to_dlpack_producer())
         return result if result.ndim else result[()]
 
 
 _PLAIN_DTYPES = frozenset(np.dtype(code) for code in "?bhilBHILefd")
-_PLAIN_NAMES = frozenset(dtype.name for dtype in _PLAIN_DTYPES)
+# DLPack has no times, and NumPy's does not have bfloat16. They travel as their bits.
+_NOT_IN_DLPACK = ("datetime64", "timedelta64", "bfloat16")
 
 
 class NumPy(Library):
@@ -85,8 +84,7 @@ class NumPy(Library):
             return _core.borrow(stream, array, name, False)
         if not dtype.isnative or not array.flags.aligned:
             return NumPy.take(self, stream, array.astype(dtype.newbyteorder("=")), name)
-        # DLPack has no times, and NumPy does not export bfloat16.
-        if dtype.kind in "Mm" or dtype.name == "bfloat16":
+        if dtype.name.startswith(_NOT_IN_DLPACK):
             bits = array.view(f"u{dtype.itemsize}")
             return _core.borrow(stream, bits, name, False).view(dtype.name)
         kinds = {"O": "objects", "c": "complex numbers", "V": "records", "f": "long doubles"}

@@ -95,10 +95,13 @@ array borrow(const queue& q, nb::handle object, const char* name, bool is_foreig
   return dense;
 }
 
-/// Times leave as their 64-bit counts.
 template <class... Framework>
 nb::ndarray<Framework...> lend(nb::pointer_and_handle<array> self) {
   const array& a = *self.p;
+  if (a.type.is_time()) {
+    fail<wrong_type>("result", "has dtype ", a.type.name(), ", which only NumPy holds");
+  }
+  if (a.type.bytes() > 8) fail<does_not_fit>("result", "needs integers of 128 bits");
   const int device_type = a.where.is_cpu() ? nb::device::cpu::value : nb::device::cuda::value;
   return {a.data,      a.dims.size(),  a.dims.data(), self.h, nullptr, to_dlpack(a.type.element()),
           device_type, a.where.index()};

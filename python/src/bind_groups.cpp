@@ -33,9 +33,13 @@ aggregation parse_aggregation(std::string_view name) {
 
 join_kind parse_join(std::string_view name) {
   using enum join_kind;
-  return parse<join_kind>(
-      "join", "how", name,
-      {{"inner", inner}, {"left", left}, {"outer", full}, {"semi", semi}, {"anti", anti}});
+  return parse<join_kind>("join", "how", name,
+                          {{"inner", inner},
+                           {"left", left},
+                           {"right", left},
+                           {"outer", full},
+                           {"semi", semi},
+                           {"anti", anti}});
 }
 
 /// The keys, and those of the first rows, the inverse and the counts that were asked for.
@@ -121,19 +125,32 @@ std::pair<key_arrays, std::vector<array>> aggregate_groups(
           std::move(results)};
 }
 
+/// The arguments of a join as the library takes them. A right join is a left one, mirrored.
+struct join_request {
+  join_request(const queue& q, key_arrays left, const key_arrays& right, std::string_view how)
+      : kind{parse_join(how)},
+        is_mirrored{how == "right"},
+        sides{comparable(q, {"join", "left"}, std::move(left), {"join", "right"}, right)} {
+    if (is_mirrored) std::swap(sides.first, sides.second);
+  }
+
+  join_kind kind;
+  bool is_mirrored;
+  std::pair<encoded_keys, encoded_keys> sides;
+};
+
 std::pair<array, array> joined_rows(const queue& q, key_arrays left, const key_arrays& right,
                                     std::string_view how) {
-  const join_kind kind = parse_join(how);
-  const auto [a, b] = comparable(q, {"join", "left"}, std::move(left), {"join", "right"}, right);
-  join_result rows = join(q, key_columns{a.rows}, key_columns{b.rows}, kind);
+  const auto [kind, is_mirrored, sides] = join_request{q, std::move(left), right, how};
+  join_result rows = join(q, key_columns{sides.first.rows}, key_columns{sides.second.rows}, kind);
+  if (is_mirrored) std::swap(rows.left, rows.right);
   return {array::of_indices(q, std::move(rows.left)), array::of_indices(q, std::move(rows.right))};
 }
 
 std::size_t joined_size(const queue& q, key_arrays left, const key_arrays& right,
                         std::string_view how) {
-  const join_kind kind = parse_join(how);
-  const auto [a, b] = comparable(q, {"join", "left"}, std::move(left), {"join", "right"}, right);
-  return join_size(q, key_columns{a.rows}, key_columns{b.rows}, kind);
+  const auto [kind, is_mirrored, sides] = join_request{q, std::move(left), right, how};
+  return join_size(q, key_columns{sides.first.rows}, key_columns{sides.second.rows}, kind);
 }
 
 }  // namespace

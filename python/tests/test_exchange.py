@@ -120,6 +120,8 @@ class NamespacedProducer(OldProducer):
 def test_any_dlpack_producer_serves():
     assert_same(bk.sort(OldProducer(TEN[::-1])), np.sort(TEN))
     assert_same(bk.sort(NamespacedProducer(TEN)).array, np.sort(TEN))
+    with pytest.raises(TypeError, match="which only NumPy holds"):
+        bk.sort_by_key(NamespacedProducer(TEN), TEN.astype("datetime64[s]"))
     with pytest.raises(TypeError, match="sort: keys: has complex elements"):
         bk.sort(OldProducer(TEN * 1j))
 

@@ -153,8 +153,9 @@ def test_joins_agree_with_pandas(place, dtype, data):
         for name, keys in [("left", left), ("right", right)]
     ]
     on_left, on_right = place.put((left, right))
-    for how in ("inner", "left", "outer"):
-        pairs = pd.merge(*frames, how)[["left", "right"]].sort_values(["left", "right"])
+    for how in ("inner", "left", "right", "outer"):
+        order = ["right", "left"] if how == "right" else ["left", "right"]
+        pairs = pd.merge(*frames, how)[["left", "right"]].sort_values(order)
         expected = tuple(pairs.fillna(-1).to_numpy("int64").T)
         assert_same(place.get(bk.join(on_left, on_right, how)), expected)
         assert bk.join_size(on_left, on_right, how) == len(pairs)
