@@ -48,13 +48,6 @@ struct any_group_accumulator::state {
   std::vector<running_total> totals = {};
   std::uint64_t rows = 0;
 
-  void check_stream(const ordered_call& call) const {
-    if (call.on.device() != ids.device()) {
-      fail(call.name, "the accumulator is on ", ids.device(), ", but the stream is on ",
-           call.on.device());
-    }
-  }
-
   void check_aggregates(const ordered_call& call, const std::vector<aggregate>& given) const {
     if (given.size() != aggregates.size()) {
       fail(call.name, "there are ", given.size(), " aggregates, not ", aggregates.size());
@@ -125,7 +118,7 @@ void any_group_accumulator::add(const stream& s, const key_columns& keys,
                                 const std::vector<aggregate>& aggregates) {
   const ordered_call call{"group_accumulator::add", s};
   if (!state_) fail(call.name, "the accumulator has been moved from");
-  state_->check_stream(call);
+  check_device(call, "accumulator", state_->ids.device());
   check_keys(call, "keys", keys, state_->ids.types());
   state_->check_aggregates(call, aggregates);
   group_options options = state_->options;
@@ -138,7 +131,7 @@ void any_group_accumulator::add(const stream& s, const key_columns& keys,
 any_groups any_group_accumulator::result(const stream& s) const {
   const ordered_call call{"group_accumulator::result", s};
   if (!state_) fail(call.name, "the accumulator has been moved from");
-  state_->check_stream(call);
+  check_device(call, "accumulator", state_->ids.device());
   state_->each_array([&](const any_vector& array) { call.array("a total", array.view()); });
   const std::vector<row_type>& key_types = state_->ids.types();
   const auto value_types = state_->result_types.begin() + std::ssize(key_types);

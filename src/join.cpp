@@ -33,11 +33,10 @@ struct join_side {
   }
 
   void check_stream(const ordered_call& call) const {
-    if (call.on.device() != device) {
-      fail(call.name, "the index is on ", device, ", but the stream is on ", call.on.device());
-    }
-    for (const any_vector* array : {&matches, &rows, &bounds})
+    check_device(call, "index", device);
+    for (const any_vector* array : {&matches, &rows, &bounds}) {
       call.array("the index", array->view());
+    }
   }
 
   void count(const stream& s, const column& left_matches, std::size_t without_match,

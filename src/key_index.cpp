@@ -14,11 +14,6 @@ using namespace detail;
 constexpr row_type id_type = row_type_of<std::int64_t>;
 constexpr std::int64_t no_id = -1;
 
-void check_device(const ordered_call& call, device where) {
-  if (call.on.device() == where) return;
-  fail(call.name, "the index is on ", where, ", but the stream is on ", call.on.device());
-}
-
 /// Has `work` write 64-bit ids: to `ids` itself if it holds such.
 void write_ids(const stream& s, const mutable_column& ids, std::size_t count,
                function_ref<void(const mutable_column&)> work) {
@@ -46,7 +41,7 @@ any_key_index::any_key_index(const stream& s, std::vector<row_type> types)
 
 void any_key_index::encode(const stream& s, const key_columns& keys, const mutable_column& ids) {
   const ordered_call call{"encode", s};
-  check_device(call, device());
+  check_device(call, "index", device());
   check_keys(call, "keys", keys, types_);
   call.indices("ids", ids, size());
   call.holds("ids", ids, keys.rows());
@@ -81,7 +76,7 @@ void any_key_index::encode(const stream& s, const key_columns& keys, const mutab
 void any_key_index::lookup(const stream& s, const key_columns& keys,
                            const mutable_column& ids) const {
   const ordered_call call{"lookup", s};
-  check_device(call, device());
+  check_device(call, "index", device());
   check_keys(call, "keys", keys, types_);
   check_row_output(call, "ids", ids, keys.rows(), size());
   check_apart(call, "ids", ids, keys);
@@ -95,7 +90,7 @@ void any_key_index::lookup(const stream& s, const key_columns& keys,
 void any_key_index::decode(const stream& s, const column& ids,
                            const std::vector<mutable_column>& keys) const {
   const ordered_call call{"decode", s};
-  check_device(call, device());
+  check_device(call, "index", device());
   call.indices("ids", ids);
   if (keys.size() != types_.size()) {
     fail(call.name, "there are ", keys.size(), " outputs for ", types_.size(), " key columns");
@@ -125,7 +120,7 @@ std::vector<any_vector> any_key_index::decode(const stream& s, const column& ids
 
 std::vector<any_vector> any_key_index::keys(const stream& s) const {
   const ordered_call call{"keys", s};
-  check_device(call, device());
+  check_device(call, "index", device());
   call.array("the index", keys_.view());
   std::vector<any_vector> columns = new_columns(s, size(), types_);
   call.run(size(), [&] { unpack_keys(s, keys_.view(), {}, size(), views_of(columns)); });

@@ -34,9 +34,7 @@ any_multimap::any_multimap(const stream& s, std::vector<row_type> keys,
 
 void any_multimap::check_stream(const char* call, const stream& s) const {
   if (!index_) fail(call, "the container has been moved from");
-  if (s.device() != device_) {
-    fail(call, "the container is on ", device_, ", but the stream is on ", s.device());
-  }
+  check_device({call, s}, "container", device_);
 }
 
 const join_index& any_multimap::index(const char* call, const stream& s,

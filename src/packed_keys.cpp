@@ -79,6 +79,11 @@ void check_row_output(const ordered_call& call, const char* name, const column& 
   call.holds(name, output, rows);
 }
 
+void check_device(const ordered_call& call, const char* container, device where) {
+  if (call.on.device() == where) return;
+  fail(call.name, "the ", container, " is on ", where, ", but the stream is on ", call.on.device());
+}
+
 void check_all_apart(const ordered_call& call, const std::vector<mutable_column>& outputs) {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     for (std::size_t j = 0; j < i; ++j) call.apart("an output", outputs[i], "another", outputs[j]);

@@ -24,6 +24,8 @@ void check_apart(const ordered_call& call, const char* name, const column& outpu
 /// `output` holds `rows` signed integers of 32 or 64 bits that reach `highest`.
 void check_row_output(const ordered_call& call, const char* name, const column& output,
                       std::size_t rows, std::size_t highest);
+/// The stream is on the device of the container that is called.
+void check_device(const ordered_call& call, const char* container, device where);
 /// No two of `outputs` share a byte.
 void check_all_apart(const ordered_call& call, const std::vector<mutable_column>& outputs);
 

@@ -36,8 +36,9 @@ void check_group_by(const ordered_call& call, const key_columns& keys,
   check_keys(call, "keys", keys);
   check_order(call, keys, wanted);
   for (const auto& [kind, values, ddof] : aggregates) {
-    if (kind > aggregation::argmax)
+    if (kind > aggregation::argmax) {
       fail(call.name, "aggregation ", static_cast<int>(kind), " is unknown");
+    }
     if (kind == aggregation::count) continue;
     call.input("values", values, "keys", keys.rows());
     if (picks_a_row(kind)) continue;
@@ -51,8 +52,9 @@ void check_group_by(const ordered_call& call, const key_columns& keys,
 std::vector<row_type> output_types(const key_columns& keys,
                                    const std::vector<aggregate>& aggregates) {
   std::vector<row_type> types = keys.types();
-  for (const aggregate& each : aggregates)
+  for (const aggregate& each : aggregates) {
     types.push_back(result_type(each.kind, each.values.type));
+  }
   return types;
 }
 
@@ -190,8 +192,9 @@ const std::uint64_t* summaries::sum_again(const numbers& values) {
 
   any_vector sums{stream_, groups_->size(), row_type_of<double>};
   join_digits join{format, {}, sums.data<double>()};
-  for (unsigned i = 0; i < fixed_point::digits; ++i)
+  for (unsigned i = 0; i < fixed_point::digits; ++i) {
     join.digits[i] = totals[i].data<std::int64_t>();
+  }
   each_row(stream_, groups_->size(), join);
   return keep(std::move(sums));
 }

@@ -87,8 +87,9 @@ struct derive_word {
   BYKEY_INLINE std::uint64_t word_for(std::size_t row) const {
     if (what == as::word) return values.word(row);
     if (what == as::real) return word_of(values.real(row));
-    if (what == as::rank_and_row)
+    if (what == as::rank_and_row) {
       return std::uint64_t{values.short_rank(row, greatest)} << 32 | row;
+    }
     const std::int64_t group = groups[row];
     if (what == as::row_if_extreme) {
       return values.rank(row, greatest) == known[group] ? row : ~std::uint64_t{0};
@@ -266,8 +267,9 @@ struct merge_aggregate {
       into.words[id] = rows_before + from.row(group);
       into.more[id] = rank;
     } else {
-      if (kind == aggregation::variance)
+      if (kind == aggregation::variance) {
         into.more[id] = is_new ? from.more[group] : spread(group, id);
+      }
       into.words[id] =
           is_new ? from.words[group] : combine(op(), into.words[id], from.words[group]);
     }

@@ -46,8 +46,9 @@ class folder {
         tuning.expected_groups.value_or(0) <= job_.shape.capacity) {
       if (rows <= few_rows) return finish({rows, rows});
       job_.gives_up = true;
-      if (std::optional<fold_result> groups = attempt({2 * few_rows, few_rows}))
+      if (std::optional<fold_result> groups = attempt({2 * few_rows, few_rows})) {
         return std::move(*groups);
+      }
       job_.gives_up = false;
     }
     const std::size_t estimate = survey();

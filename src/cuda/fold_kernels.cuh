@@ -64,25 +64,21 @@ class block_folder {
     __shared__ std::uint8_t all_missed[block_table_shape::threads / warp_size][strip];
     std::uint8_t* missed = all_missed[threadIdx.x / warp_size];
     const unsigned lane = threadIdx.x % warp_size;
+    // The first `waiting` lanes each hold a row that was set aside.
     std::uint32_t waiting = 0;
     std::uint32_t my_row = 0;
-    for (std::uint32_t at = threadIdx.x / warp_size * strip; at < share_.count || waiting > 0;
-         at += step) {
-      const bool is_past_end = at >= share_.count;
-      const std::uint32_t misses = is_past_end ? 0 : fold_strip(at, missed);
-      for (std::uint32_t taken = 0; taken < misses || is_past_end;) {
+    for (std::uint32_t at = threadIdx.x / warp_size * strip; at < share_.count; at += step) {
+      const std::uint32_t misses = fold_strip(at, missed);
+      for (std::uint32_t taken = 0; taken < misses;) {
         const std::uint32_t more = min(misses - taken, warp_size - waiting);
         if (lane - waiting < more) my_row = at + missed[taken + lane - waiting];
         taken += more;
-        waiting += more;
-        if (waiting < warp_size && !is_past_end) break;
-        if (!fold_any_row(share_.first + my_row, lane < waiting)) return false;
-        waiting = 0;
-        if (is_past_end) break;
+        waiting = (waiting + more) % warp_size;
+        if (waiting == 0 && !fold_any_row(share_.first + my_row, true)) return false;
       }
       __syncwarp();
     }
-    return true;
+    return waiting == 0 || fold_any_row(share_.first + my_row, lane < waiting);
   }
 
   template <class WordOf>
@@ -125,8 +121,9 @@ class block_folder {
     std::uint32_t numbers[each];
 #pragma unroll
     for (unsigned j = 0; j < each; ++j) {
-      if (table_.look(mine[j], table_.home_of(hash_word(mine[j], job_.pieces.seed)), numbers[j]))
+      if (table_.look(mine[j], table_.home_of(hash_word(mine[j], job_.pieces.seed)), numbers[j])) {
         continue;
+      }
       numbers[j] = no_room;
       left |= 1U << j;
     }
@@ -141,8 +138,9 @@ class block_folder {
 #pragma unroll
       for (unsigned j = 0; j < each; ++j) {
         const std::uint32_t lanes = __ballot_sync(all_lanes, (left >> j & 1) != 0);
-        if ((left >> j & 1) != 0)
+        if ((left >> j & 1) != 0) {
           missed[misses + __popc(lanes & ((1U << lane) - 1))] = j * warp_size + lane;
+        }
         misses += __popc(lanes);
       }
       __syncwarp();
@@ -207,8 +205,9 @@ class block_folder {
 #pragma unroll
         for (unsigned j = 0; j < Count; ++j) {
           if (one_run && j > 0) break;
-          if (fold_runs(op, numbers[j], words[j]))
+          if (fold_runs(op, numbers[j], words[j])) {
             table_.template fold<1>(op, lane, {table_.place_of(numbers[j])}, {words[j]});
+          }
         }
       });
     }

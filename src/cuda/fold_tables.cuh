@@ -106,8 +106,9 @@ class block_table : block_table_shape {
     }
     for (unsigned lane = 0; lane < rows.lane_count; ++lane) {
       const std::uint64_t identity = identity_of(rows.lanes[lane].op);
-      for (unsigned i = threadIdx.x; i < lane_words(); i += threads)
+      for (unsigned i = threadIdx.x; i < lane_words(); i += threads) {
         words_[lane * lane_words() + i] = identity;
+      }
     }
     if (threadIdx.x == 0) count = 0;
   }

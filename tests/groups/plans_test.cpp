@@ -57,6 +57,7 @@ BYKEY_TEST("any number of CPU threads gives the same groups", "[group_by]") {
   for (const std::size_t groups : {100, 15'000, 1'000'000}) {
     check_against_sorting(s, sampled<std::uint32_t>(s, 1'000'000, 1, groups), {});
   }
+  check_against_sorting(s, zipf<std::uint32_t>(s, 1'000'000, 1, 100'000'000, 1.1), {});
 }
 
 BYKEY_TEST("a group-by of more than 2^32 rows", "[group_by][large]") {
