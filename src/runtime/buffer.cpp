@@ -65,10 +65,15 @@ void copy_bytes(const stream& s, void* to, const void* from, std::size_t bytes) 
 }
 
 void copy_from_host(const stream& s, void* to, const void* from, std::size_t bytes) {
-  if (bytes > 0) platform_of(s.device().kind()).copy_from_host(s, to, from, bytes);
+  if (bytes == 0) return;
+  // A graph would read the source at each launch, when it may be gone.
+  check_takes_work_now("copy from the host", s);
+  platform_of(s.device().kind()).copy_from_host(s, to, from, bytes);
 }
 
 void copy_to_host(const stream& s, void* to, const void* from, std::size_t bytes) {
+  // A graph would keep the host's address, and write to it at each launch.
+  check_takes_work_now("copy to the host", s);
   copy_bytes(s, to, from, bytes);
   s.wait();
 }

@@ -121,10 +121,7 @@ stream::stream(bykey::device where, CUstream_st* native) : stream{detail::wrap(w
 
 void stream::wait() const {
   if (device_.is_cuda()) {
-    detail::check_thread("stream::wait", *this);
-    if (detail::is_capturing(*this)) {
-      detail::fail("stream::wait", "the stream is capturing a graph, so its work has not begun");
-    }
+    detail::check_takes_work_now("stream::wait", *this);
     state_->line->wait();
     memory().after_wait();
   }
@@ -138,7 +135,10 @@ void stream::wait_for(const stream& other) const {
   if (other == *this || other.device_.is_cpu()) return;
   detail::check_thread("stream::wait_for", *this);
   detail::check_thread("stream::wait_for", other);
-  if (device_.is_cpu()) return other.state_->line->wait();
+  if (device_.is_cpu()) {
+    detail::check_takes_work_now("stream::wait_for", other);
+    return other.state_->line->wait();
+  }
   detail::cuda_platform().order_after({device_, native_},
                                       detail::native_stream{other.device_, other.native_});
 }

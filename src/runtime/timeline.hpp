@@ -105,6 +105,11 @@ inline void check_thread(const char* call, const stream& s) {
 /// Whether this thread can queue work on `s` that runs now, and not in a graph.
 inline bool takes_work_now(const stream& s) { return !is_foreign(s) && !is_capturing(s); }
 
+inline void check_takes_work_now(const char* call, const stream& s) {
+  check_thread(call, s);
+  if (is_capturing(s)) fail(call, "the stream is capturing a graph, so its work has not begun");
+}
+
 /// Numbers threads from 1, and never uses a number twice.
 std::uint64_t this_thread_number();
 

@@ -217,3 +217,20 @@ TEST_CASE("the check layer names the call whose kernel crashed", "[check][crash]
   CHECK_THROWS_MATCHES(run({"culprit", s, 12}, [&] { bk::detail::gpu::launch(s, {1, 1}, trap); }),
                        bk::device_error, says("culprit: this call failed on cuda"));
 }
+
+TEST_CASE("no host address gets into a graph", "[capture]") {
+  const bk::stream s = BYKEY_GPU_STREAM();
+  const bk::stream host{bk::device::cpu()};
+  bk::vector<char> output{s, kib};
+  const std::string text(kib, 't');
+  const auto calls = [&] {
+    fill_bytes(s, output.data(), 'g', kib);
+    CHECK_THROWS_MATCHES(output.get(s, 0), bk::invalid_argument, says("copy to the host"));
+    CHECK_THROWS_MATCHES(bk::copy(s, text, bk::into(output)), bk::invalid_argument,
+                         says("copy from the host"));
+    CHECK_THROWS_MATCHES(host.wait_for(s), bk::invalid_argument, says("capturing"));
+  };
+  const graph program{s, calls};
+  program.launch(s);
+  CHECK(holds(s, output.data(), kib, 'g'));
+}
