@@ -151,8 +151,12 @@ class alignas(line_bytes) chunk_scanner {
 
   void write_total(std::size_t part) {
     if (!is_last_) return;
-    loops_.narrow(totals_ + part * sum_bytes_, scanned_);
-    loops_.prepend(initial(part), scanned_, 1);
+    // The initial value joins as an accumulator: the rows' total alone may not fit in a value.
+    std::byte* first = carries_ + part * sum_bytes_;
+    std::byte* total = totals_ + part * sum_bytes_;
+    loops_.fold(initial(part), 1, first);
+    loops_.join(first, total);
+    loops_.narrow(total, scanned_);
     spread(scanned_, 0, 1, part);
   }
 

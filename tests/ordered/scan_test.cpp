@@ -80,6 +80,12 @@ TEST_CASE("sums of 16-bit floats keep growing past their precision", "[scan]") {
   CHECK(bk::reduce(s, bk::constant{bk::half{1}, 40'000}).get() == 40'000);
 }
 
+TEST_CASE("a sum of 16-bit floats is rounded after its initial value is added", "[scan]") {
+  const bk::stream s = BYKEY_STREAM();
+  const bk::vector<bk::half> values{s, 2, bk::half{40'000}};
+  CHECK(bk::reduce(s, values, bk::half{-60'000}).get() == 20'000);
+}
+
 TEST_CASE("an exclusive scan takes its type from the values", "[scan]") {
   const bk::stream s = BYKEY_STREAM();
   constexpr std::int64_t large = std::int64_t{1} << 40;
