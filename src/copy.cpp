@@ -1,6 +1,7 @@
 #include <bykey/copy.hpp>
 
 #include <algorithm>
+#include <optional>
 
 #include "core/elementwise.hpp"
 #include "core/ordered_kernels.hpp"
@@ -50,6 +51,52 @@ void check_move(const ordered_call& call, const input_column& values, const colu
   call.array("output", output, values.type());
   call.apart("output", output, "values", values.stored());
   call.apart("output", output, "indices", indices);
+}
+
+/// Scratch in which indices are sorted with their row numbers.
+struct sorted_indices {
+  sorted_indices(const stream& s, const column& indices)
+      : targets{s, indices.bytes()}, sources{s, indices.size} {}
+
+  buffer targets;
+  row_numbers sources;
+};
+
+/// Scatters the values from `job.first_read` on. Takes all its memory before it writes.
+void scatter_slice(const stream& s, const input_column& values, const column& indices, void* output,
+                   move_job job, std::optional<sorted_indices>& scratch) {
+  job.rows = indices.size;
+  job.writes = index_array{indices};
+  if (s.device().is_cpu() &&
+      (indices.size <= serial_scatter_rows || cpu_threads() <= serial_scatter_threads)) {
+    return move_rows(s, values, output, job, indices.size);
+  }
+  if (!scratch) scratch.emplace(s, indices);
+  sort_words(s, indices, scratch->targets.data(), scratch->sources.rows);
+  job.reads = index_array{scratch->sources.rows};
+  job.writes.data = scratch->targets.data();
+  job.last_write_only = true;
+  move_rows(s, values, output, job);
+}
+
+/// Lets the last of equal indices win, in slices if memory is short. From the first write on it
+/// keeps its scratch, and the smallest slices need no more, so it cannot fail half-way.
+void scatter_in_order(const stream& s, const input_column& values, const column& indices,
+                      void* output, move_job job) {
+  std::optional<sorted_indices> scratch;
+  column slice = indices;
+  while (job.first_read < indices.size) {
+    slice.data = field{indices}[job.first_read].data;
+    slice.size = std::min(slice.size, indices.size - job.first_read);
+    try {
+      scatter_slice(s, values, slice, output, job, scratch);
+      job.first_read += slice.size;
+    } catch (const out_of_memory&) {
+      if (slice.size <= small_sort_rows) throw;
+      if (job.first_read == 0) scratch.reset();
+      slice.size /= 2;
+    }
+  }
 }
 
 }  // namespace
@@ -125,25 +172,15 @@ void scatter(const stream& s, const input_column& values, const column& indices,
   const detail::ordered_call call{"scatter", s};
   detail::check_move(call, values, indices, output);
   call.input("values", values, "indices", indices.size);
-  detail::move_job job{.rows = indices.size,
-                       .writes = detail::index_array{indices},
-                       .limit = output.size,
-                       .fault = {s, call.name, "an index is out of range"}};
+  const detail::move_job job{.rows = indices.size,
+                             .writes = detail::index_array{indices},
+                             .limit = output.size,
+                             .fault = {s, call.name, "an index is out of range"}};
   call.run(indices.size, [&] {
     if (repeats == duplicates::any || values.is_constant()) {
       return detail::move_rows(s, values, output.data, job);
     }
-    if (s.device().is_cpu() && (indices.size <= detail::serial_scatter_rows ||
-                                cpu_threads() <= detail::serial_scatter_threads)) {
-      return detail::move_rows(s, values, output.data, job, indices.size);
-    }
-    const detail::buffer targets{s, indices.bytes()};
-    const detail::row_numbers sources{s, indices.size};
-    detail::sort_words(s, indices, targets.data(), sources.rows);
-    job.reads = detail::index_array{sources.rows};
-    job.writes.data = targets.data();
-    job.last_write_only = true;
-    detail::move_rows(s, values, output.data, job);
+    detail::scatter_in_order(s, values, indices, output.data, job);
   });
 }
 

@@ -91,10 +91,15 @@ class scan_call : public ordered_call {
       job_.capacity = std::min(job_.capacity, run_keys->size);
     }
     if (job_.capacity < job_.rows) job_.fault = {on, name, "an output is too short for the rows"};
-    pending<std::size_t> count{on};
-    job_.count = count.data();
-    start();
-    return count;
+    return start_counting();
+  }
+
+  /// For a call with no room for results. Waits.
+  std::size_t count_only() {
+    // That no head fits is reported to a stream that nobody asks.
+    const stream unheard{on.device()};
+    job_.fault = {unheard, name, "no room"};
+    return start_counting().get();
   }
 
   void start() {
@@ -105,6 +110,13 @@ class scan_call : public ordered_call {
   }
 
  private:
+  pending<std::size_t> start_counting() {
+    pending<std::size_t> count{on};
+    job_.count = count.data();
+    start();
+    return count;
+  }
+
   void choose_parts() {
     const row_type type = values_.type();
     job_.part_bytes = type.bytes();
@@ -179,7 +191,25 @@ class scan_call : public ordered_call {
   any_equality equal_;
 };
 
+/// Counts the heads that `choose` gives a selection of `rows` rows.
+std::size_t count_heads(const char* name, const stream& s, std::size_t rows,
+                        function_ref<void(scan_call&)> choose) {
+  const input_column values = counting<std::uint8_t>{0, rows};
+  scan_call call{name, s, scan_output::heads, values, "output", {nullptr, 0, values.type(), {}}};
+  choose(call);
+  return call.count_only();
+}
+
 }  // namespace
+
+std::size_t detail::count_runs(const stream& s, const column& keys, const any_equality& equal) {
+  return count_heads("count_runs", s, keys.size,
+                     [&](scan_call& call) { call.by_keys(keys, equal); });
+}
+
+std::size_t detail::count_flags(const stream& s, const column& flags) {
+  return count_heads("copy_if", s, flags.size, [&](scan_call& call) { call.by_flags(flags); });
+}
 
 void inclusive_scan(const stream& s, const input_column& values, const mutable_column& output,
                     const any_operator& op) {

@@ -20,8 +20,8 @@ void fill(const stream& s, const mutable_column& output, const column& row);
 void iota(const stream& s, const mutable_column& output, std::int64_t first = 0,
           std::int64_t step = 1);
 
-/// Copies to the front of `output`. On a CUDA stream one of the two may be on the host; a copy to
-/// the host waits.
+/// Copies to the front of `output`. On a CUDA stream one of the two may be on the host; such a copy
+/// cannot be captured in a graph, and waits if it goes to the host or comes from pinned memory.
 void copy(const stream& s, const input_column& values, const mutable_column& output);
 
 /// Row i of `output` becomes `values[indices[i]]`.
@@ -89,24 +89,47 @@ pending<std::size_t> copy_if(const stream& s, const Values& values, const Flags&
   return copy_if(s, input_column{values}, flags, std::get<0>(out.spans));
 }
 
+namespace detail {
+
+/// The number of flags that are set. Waits.
+std::size_t count_flags(const stream& s, const column& flags);
+
+template <class Compiler, class Values, class Predicate>
+vector<bool> flags_of(const stream& s, const Values& values, const Predicate& keep) {
+  auto flags = new_output<bool>(s, std::size(values));
+  run_transform<Compiler>("copy_if", s, span{flags}, keep, values);
+  return flags;
+}
+
+}  // namespace detail
+
 /// Copies the values that satisfy a `BYKEY_HOST_DEVICE` predicate. On a CUDA stream it throws
 /// unless nvcc compiles the caller.
 template <input_like Values, std::predicate<const input_value<Values>&> Predicate,
           class Compiler = detail::this_compiler>
 pending<std::size_t> copy_if(const stream& s, const Values& values, const Predicate& keep,
                              outputs<input_value<Values>> out) {
-  auto flags = detail::new_output<bool>(s, std::size(values));
-  detail::run_transform<Compiler>("copy_if", s, span{flags}, keep, values);
-  return bykey::copy_if(s, values, flags, out);
+  return bykey::copy_if(s, values, detail::flags_of<Compiler>(s, values, keep), out);
 }
 
 /// `choice` is an array of flags or a predicate.
 template <input_like Values, class Choice, class Compiler = detail::this_compiler>
 [[nodiscard]] vector<input_value<Values>> copy_if(const stream& s, const Values& values,
                                                   const Choice& choice) {
-  auto output = detail::new_output<input_value<Values>>(s, std::size(values));
-  const std::size_t count = bykey::copy_if(s, values, choice, into(output)).get();
-  return detail::trimmed(s, std::move(output), count);
+  if constexpr (array_like<Choice>) {
+    const auto collect = [&](std::size_t room) {
+      auto output = detail::new_output<input_value<Values>>(s, room);
+      const std::size_t count = bykey::copy_if(s, values, choice, into(output)).get();
+      return detail::trimmed(s, std::move(output), count);
+    };
+    try {
+      return collect(std::size(values));
+    } catch (const out_of_memory&) {
+      return collect(detail::count_flags(s, choice));
+    }
+  } else {
+    return bykey::copy_if(s, values, detail::flags_of<Compiler>(s, values, choice));
+  }
 }
 
 }  // namespace bykey

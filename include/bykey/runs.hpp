@@ -36,14 +36,25 @@ pending<std::size_t> unique_by_key(const stream& s, const column& keys, const in
 
 namespace detail {
 
-/// Gives what `call(into(keys, values))` writes to outputs that hold any result.
-template <class Key, class Value, class Call>
-std::pair<vector<Key>, vector<Value>> collect_runs(const stream& s, std::size_t rows,
-                                                   const Call& call) {
-  auto keys = new_output<Key>(s, rows);
-  auto values = new_output<Value>(s, rows);
-  const std::size_t runs = call(into(keys, values)).get();
-  return {trimmed(s, std::move(keys), runs), trimmed(s, std::move(values), runs)};
+/// The number of runs. Waits.
+std::size_t count_runs(const stream& s, const column& keys, const any_equality& equal);
+
+/// Gives what `call(into(run_keys, run_values))` writes. The outputs have room for any result, or,
+/// where memory is short, for the runs that a first pass counts.
+template <class Value, class Compiler, class Keys, class Equal, class Call>
+auto collect_runs(const stream& s, const Keys& keys, const Equal& equal, const Call& call) {
+  const auto collect = [&](std::size_t room) {
+    auto run_keys = new_output<value_of<Keys>>(s, room);
+    auto run_values = new_output<Value>(s, room);
+    const std::size_t runs = call(into(run_keys, run_values)).get();
+    run_keys = trimmed(s, std::move(run_keys), runs);
+    return std::pair{std::move(run_keys), trimmed(s, std::move(run_values), runs)};
+  };
+  try {
+    return collect(std::size(keys));
+  } catch (const out_of_memory&) {
+    return collect(count_runs(s, keys, erase_equality<value_of<Keys>, Compiler>(equal)));
+  }
 }
 
 }  // namespace detail
@@ -67,7 +78,7 @@ template <array_like Keys, input_like Values, class T = input_value<Values>,
                                                                          const Values& values,
                                                                          const Operator& op = {},
                                                                          const Equal& equal = {}) {
-  return detail::collect_runs<value_of<Keys>, T>(s, std::size(keys), [&](const auto& out) {
+  return detail::collect_runs<T, Compiler>(s, keys, equal, [&](const auto& out) {
     return bykey::reduce_by_key(s, keys, values, out, op, equal);
   });
 }
@@ -85,9 +96,9 @@ template <array_like Keys, equality_for<value_of<Keys>> Equal = default_equal,
           class Compiler = detail::this_compiler>
 [[nodiscard]] std::pair<vector<value_of<Keys>>, vector<std::int64_t>> run_length_encode(
     const stream& s, const Keys& keys, const Equal& equal = {}) {
-  return detail::collect_runs<value_of<Keys>, std::int64_t>(
-      s, std::size(keys),
-      [&](const auto& out) { return bykey::run_length_encode(s, keys, out, equal); });
+  return detail::collect_runs<std::int64_t, Compiler>(s, keys, equal, [&](const auto& out) {
+    return bykey::run_length_encode(s, keys, out, equal);
+  });
 }
 
 template <array_like Keys, input_like Values, equality_for<value_of<Keys>> Equal = default_equal,
@@ -103,9 +114,9 @@ template <array_like Keys, input_like Values, equality_for<value_of<Keys>> Equal
           class Compiler = detail::this_compiler>
 [[nodiscard]] std::pair<vector<value_of<Keys>>, vector<input_value<Values>>> unique_by_key(
     const stream& s, const Keys& keys, const Values& values, const Equal& equal = {}) {
-  return detail::collect_runs<value_of<Keys>, input_value<Values>>(
-      s, std::size(keys),
-      [&](const auto& out) { return bykey::unique_by_key(s, keys, values, out, equal); });
+  return detail::collect_runs<input_value<Values>, Compiler>(s, keys, equal, [&](const auto& out) {
+    return bykey::unique_by_key(s, keys, values, out, equal);
+  });
 }
 
 }  // namespace bykey

@@ -23,6 +23,8 @@ struct move_job {
   std::uint32_t lanes = 1;
   index_array reads = {};
   index_array writes = {};
+  /// Is added to the number of each row that is read.
+  std::size_t first_read = 0;
   /// Of neighbouring equal `writes`, only the last counts.
   bool last_write_only = false;
   /// What `writes` must stay below, or `reads` if there are no `writes`.
@@ -42,7 +44,7 @@ template <class Word>
 struct move_job::body : move_job {
   BYKEY_INLINE void operator()(std::size_t i) const {
     const std::size_t row = lanes == 1 ? i : i / lanes;
-    const std::size_t source = reads.data != nullptr ? reads[row] : row;
+    const std::size_t source = first_read + (reads.data != nullptr ? reads[row] : row);
     const std::size_t target = writes.data != nullptr ? writes[row] : row;
     const std::size_t index = writes.data != nullptr ? target : source;
     if (index >= limit) return fault(index, limit);

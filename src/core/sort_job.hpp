@@ -22,6 +22,9 @@ struct sort_job {
   void* sorted_values = nullptr;
 };
 
+/// The GPU sorts up to this many rows in one block, with no scratch.
+inline constexpr unsigned small_sort_rows = 4096;
+
 struct no_value {};
 
 template <class Value>

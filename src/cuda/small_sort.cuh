@@ -10,7 +10,6 @@
 namespace bykey::detail::gpu {
 
 inline constexpr unsigned small_sort_threads = 256;
-inline constexpr unsigned small_sort_rows = 16 * small_sort_threads;
 
 /// Makes `to[i]` the row of `from` that `rows` names, or its number if `from` is null. `from` may
 /// be `to`.
