@@ -2,6 +2,10 @@
 
 Keys are random 64-bit integers, drawn from a pool of `distinct`. Each peer gets the data in its own
 format beforehand. Every answer is checked against bykey's. A time is the median of a few runs.
+
+Half of the pool is among the members of `isin`. The right side of the join is the pool. Only the
+join peers of pandas and PyTorch are told that it is distinct and that every left row has a match,
+and they list the right rows alone.
 """
 
 import argparse

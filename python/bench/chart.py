@@ -22,28 +22,35 @@ def draw(axes, report):
     works = list(dict.fromkeys(result["work"] for result in results))
     pools = sorted({result["distinct"] for result in results})
     height = 0.8 / len(pools)
-    peers = {}
+    peers, speed_ups = {}, []
     for result in results:
         times = dict(result["seconds"])
         seconds = times.pop("bykey")
         peers.update(times)
         pool, work = pools.index(result["distinct"]), works.index(result["work"])
         speed_up = min(times.values()) / seconds
-        bar = axes.barh(
-            work - 0.4 + (pool + 0.5) * height,
-            speed_up,
+        speed_ups.append(speed_up)
+        middle = work - 0.4 + (pool + 0.5) * height
+        axes.barh(
+            middle,
+            speed_up - 1,
             height,
+            left=1,
             color=SHADES[pool % len(SHADES)],
             label=f"{power(result['distinct'])} distinct keys" if work == 0 else None,
         )
-        axes.bar_label(bar, [f"{speed_up:.1f}x ({1e3 * seconds:,.1f} ms)"], padding=3, fontsize=8)
+        text = f" {speed_up:.1f}x ({1e3 * seconds:,.1f} ms)"
+        axes.text(max(speed_up, 1), middle, text, verticalalignment="center", fontsize=8)
 
     rivals = ", ".join(peers) if len(peers) == 1 else f"the fastest of {', '.join(peers)}"
     axes.set_title(f"{report['hardware']}\n{power(rows)} int64 keys", loc="left", fontsize=10)
     axes.set_xlabel(f"Speed-up over {rivals}", fontsize=9)
     axes.set_yticks(range(len(works)), works)
     axes.set_ylim(len(works) - 0.5, -0.5)
-    axes.margins(x=0.35)
+    axes.set_xscale("log")
+    axes.set_xlim(0.8 * min(1, *speed_ups), 5 * max(speed_ups))
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.xaxis.set_minor_formatter("")
     axes.axvline(1, color="gray", linewidth=0.8, zorder=0)
     axes.spines[["top", "right"]].set_visible(False)
 
