@@ -44,12 +44,7 @@ class folder {
     share_evenly();
     if (tuning.plan == group_plan::automatic &&
         tuning.expected_groups.value_or(0) <= job_.shape.capacity) {
-      if (rows <= few_rows) return finish({rows, rows});
-      job_.gives_up = true;
-      if (std::optional<fold_result> groups = attempt({2 * few_rows, few_rows})) {
-        return std::move(*groups);
-      }
-      job_.gives_up = false;
+      if (std::optional<fold_result> groups = try_without_survey()) return std::move(*groups);
     }
     const std::size_t estimate = survey();
     const std::size_t groups = std::min(rows, tuning.expected_groups.value_or(estimate));
@@ -75,6 +70,18 @@ class folder {
     job_.pieces.piece =
         tile * std::min<std::size_t>(divide_up(job_.rows.count, blocks * tile), 1 << 16);
     job_.pieces.lead = job_.pieces.piece;
+  }
+
+  std::optional<fold_result> try_without_survey() {
+    const std::size_t rows = job_.rows.count;
+    std::optional<fold_result> groups;
+    job_.gives_up = rows > few_rows;
+    try {
+      groups = attempt({std::min(rows, 2 * few_rows), std::min(rows, few_rows)});
+    } catch (const out_of_memory&) {  // NOLINT(bugprone-empty-catch): an estimate may need less
+    }
+    job_.gives_up = false;
+    return groups;
   }
 
   /// Returns a number of groups that is seldom too low. Waits.

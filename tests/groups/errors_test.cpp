@@ -86,11 +86,13 @@ BYKEY_TEST("containers keep what they held when memory runs out", "[memory]") {
 }
 
 BYKEY_TEST("a group-by with no room to partition runs without", "[memory]") {
-  limited_memory memory{4 << 20};
+  limited_memory memory{2 << 20};
   const bk::stream s = BYKEY_STREAM();
-  const auto keys = sampled<std::int64_t>(s, 1'000'000, 1, 1000);
-  const auto [groups, counts] = bk::group_by(s.with_memory(memory), keys,
-                                             {.tuning = {bk::group_plan::one_pass}}, agg::count());
+  const bk::group_tuning tuning = EVERY_GROUP_PLAN();
+  const cpu_thread_scope threads{2};
+  const auto keys = sampled<std::int64_t>(s, 2'000'000, 1, 1000);
+  const auto [groups, counts] =
+      bk::group_by(s.with_memory(memory), keys, {.tuning = tuning}, agg::count());
   CHECK(groups.size() == 1000);
-  CHECK(bk::reduce(s, counts).get() == 1'000'000);
+  CHECK(bk::reduce(s, counts).get() == 2'000'000);
 }
