@@ -1,10 +1,8 @@
 #include "core/distinct_count.hpp"
 
-#include <array>
-#include <bit>
 #include <cmath>
 #include <numbers>
-#include <vector>
+#include <numeric>
 
 #include <bykey/runtime/dispatcher.hpp>
 #include <bykey/runtime/vector.hpp>
@@ -25,35 +23,62 @@ double corrected_empty_share(double share) {
   return sum;
 }
 
+rank_counts tally(std::span<const std::uint32_t> registers) {
+  rank_counts with_rank{};
+  for (const std::uint32_t rank : registers) ++with_rank.at(rank);
+  return with_rank;
+}
+
 }  // namespace
 
-// Ertl's improved estimator (arXiv:1702.01284), which is unbiased with no table of corrections.
-// Its term for saturated registers is left out: with 64-bit hashes none saturates.
-double estimate_of(std::span<const std::uint32_t> registers) {
-  std::array<std::size_t, 66> with_rank{};
-  for (const std::uint32_t rank : registers) ++with_rank.at(rank);
-  if (with_rank[0] == registers.size()) return 0;
-  const auto size = static_cast<double>(registers.size());
+// Ertl's improved estimator (arXiv:1702.01284), which needs no table of corrections. Its term for
+// saturated registers is left out: with 64-bit hashes none saturates.
+double estimate_from(const rank_counts& with_rank) {
+  const double size = std::accumulate(with_rank.begin(), with_rank.end(), 0.0);
+  const double empty_share = with_rank[0] / size;
+  if (empty_share == 1) return 0;
   double sum = 0;
-  for (std::size_t rank = with_rank.size() - 1; rank > 0; --rank) {
-    sum = (sum + static_cast<double>(with_rank[rank])) / 2;
-  }
-  sum += size * corrected_empty_share(static_cast<double>(with_rank[0]) / size);
-  return size * size / (2 * std::numbers::ln2 * sum);
+  for (std::size_t rank = with_rank.size() - 1; rank > 0; --rank) sum = (sum + with_rank[rank]) / 2;
+  sum += size * corrected_empty_share(empty_share);
+  // That estimator is unbiased for endless registers. With `size` of them it is too high: by
+  // 1 / (2 size) of the count while nearly all are empty, and (3 ln 2 - 1) / size once none is.
+  // The cube root fits what simulation shows in between.
+  const double excess = std::lerp(3 * std::numbers::ln2 - 1, 0.5, std::cbrt(empty_share));
+  return size * size / (2 * std::numbers::ln2 * sum * (1 + excess / (size - 1)));
+}
+
+double estimate_of(std::span<const std::uint32_t> registers) {
+  return estimate_from(tally(registers));
+}
+
+void add_to_sketch(const char* name, const stream& s, const sketch_batch& batch) {
+  call what{name, s, batch.count};
+  dispatch(
+      what, [&] { cpu::add_to_sketch(batch); },
+      [&] {
+        if constexpr (has_cuda) gpu::add_to_sketch(s, batch);
+      });
+}
+
+pending<rank_counts> count_ranks(const char* name, const stream& s, const sketch_ref& sketch) {
+  pending<rank_counts> with_rank{s};
+  call what{name, s, sketch.size()};
+  dispatch(
+      what, [&] { *with_rank.data() = tally({sketch.registers, sketch.size()}); },
+      [&] {
+        if constexpr (has_cuda) gpu::count_ranks(s, sketch, with_rank.data());
+      });
+  return with_rank;
 }
 
 double estimate_distinct(const stream& s, field keys, element_type element, std::size_t count,
                          const flag* mask, const flag* skip) {
   constexpr unsigned precision = 13;
-  const sketch_batch batch{keys, element, count, mask, skip, draw_seed(), precision};
+  const char* name = "estimate_distinct";
   vector<std::uint32_t> registers{s, std::size_t{1} << precision};
-  call what{"estimate_distinct", s, count};
-  dispatch(
-      what, [&] { cpu::add_to_sketch(batch, registers.data()); },
-      [&] {
-        if constexpr (has_cuda) gpu::add_to_sketch(s, batch, registers.data());
-      });
-  return estimate_of(registers.to_host(s));
+  const sketch_ref sketch{registers.data(), precision, element, draw_seed()};
+  add_to_sketch(name, s, {sketch, keys, count, mask, skip});
+  return estimate_from(count_ranks(name, s, sketch).get());
 }
 
 }  // namespace bykey::detail

@@ -1,44 +1,103 @@
 #include "core/distinct_count.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <vector>
 
 #include <bykey/cpu/parallel.hpp>
 
-namespace bykey::detail::cpu {
+#include "cpu/targets.hpp"
 
-void add_to_sketch(const sketch_batch& shared_batch, std::uint32_t* registers) {
-  const std::size_t size = std::size_t{1} << shared_batch.precision;
-  std::mutex mutex;
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/distinct_count.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace bykey::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Hashing is a loop of its own, so that the compiler can give it vector instructions.
+constexpr std::size_t chunk_rows = 256;
+
+template <class Word>
+void hash_words(const sketch_ref sketch, const std::byte* data, std::size_t count,
+                std::uint64_t* HWY_RESTRICT hashes) {
+  const auto* keys = reinterpret_cast<const Word*>(data);
+  if (!is_floating(sketch.element)) {
+    for (std::size_t i = 0; i < count; ++i) hashes[i] = mix(sketch.seed ^ keys[i]);
+    return;
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    hashes[i] = mix(sketch.seed ^ canonical_bits(keys[i], sketch.element));
+  }
+}
+
+/// Returns how many of the rows count.
+std::size_t hash_chunk(const sketch_batch batch, std::size_t first, std::size_t count,
+                       std::uint64_t* hashes) {
+  if (batch.is_array_of<std::uint64_t>()) {
+    hash_words<std::uint64_t>(batch.sketch, batch.keys[first].data, count, hashes);
+    return count;
+  }
+  if (batch.is_array_of<std::uint32_t>()) {
+    hash_words<std::uint32_t>(batch.sketch, batch.keys[first].data, count, hashes);
+    return count;
+  }
+  std::size_t kept = 0;
+  for (std::size_t row = first; row < first + count; ++row) {
+    hashes[kept] = batch.sketch.hash(batch.keys[row]);
+    kept += batch.wants(row);
+  }
+  return kept;
+}
+
+void add_rows(const sketch_batch& batch, std::size_t begin, std::size_t end,
+              std::uint32_t* registers) {
+  const unsigned precision = batch.sketch.precision;
+  std::uint64_t hashes[chunk_rows];
+  for (std::size_t first = begin; first < end; first += chunk_rows) {
+    const std::size_t count = hash_chunk(batch, first, std::min(chunk_rows, end - first), hashes);
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto [index, rank] = update_for(hashes[i], precision);
+      registers[index] = std::max(registers[index], rank);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace bykey::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace bykey::detail::cpu {
+namespace {
+
+HWY_EXPORT(add_rows);
+
+}  // namespace
+
+void add_to_sketch(const sketch_batch& batch) {
+  const auto add = HWY_DYNAMIC_DISPATCH(add_rows);
   // A task is long enough that merging its own sketch costs little.
-  parallel_ranges(
-      shared_batch.count, 32 * std::max<std::size_t>(size, 4096),
-      [&](std::size_t begin, std::size_t end) {
-        const sketch_batch batch = shared_batch;
-        std::vector<std::uint32_t> mine(size);
-        const auto add_all = [&, out = mine.data()](const auto& update_of) {
-          for (std::size_t row = begin; row < end; ++row) {
-            const auto [index, rank] = update_of(row);
-            out[index] = std::max(out[index], batch.wants(row) ? rank : 0);
-          }
-        };
-        const auto add_words = [&]<class Word>(Word) {
-          add_all([&](std::size_t row) {
-            return update_for(
-                hash_cell({batch.keys[row].data, sizeof(Word), sizeof(Word)}, {}, batch.seed),
-                batch.precision);
-          });
-        };
-        if (!is_floating(batch.element) && batch.keys.holds<std::uint64_t>()) {
-          add_words(std::uint64_t{});
-        } else if (!is_floating(batch.element) && batch.keys.holds<std::uint32_t>()) {
-          add_words(std::uint32_t{});
-        } else {
-          add_all([&](std::size_t row) { return batch.update(row); });
-        }
-        const std::scoped_lock lock{mutex};
-        for (std::size_t i = 0; i < size; ++i) registers[i] = std::max(registers[i], mine[i]);
-      });
+  const std::size_t grain = 16 * std::max<std::size_t>(batch.sketch.size(), 8192);
+  if (batch.count <= grain || cpu_threads() == 1) {
+    return add(batch, 0, batch.count, batch.sketch.registers);
+  }
+  std::mutex mutex;
+  const std::size_t share = batch.count / (4 * cpu_threads());
+  parallel_ranges(batch.count, std::max(grain, share), [&](std::size_t begin, std::size_t end) {
+    std::vector<std::uint32_t> mine(batch.sketch.size());
+    add(batch, begin, end, mine.data());
+    const std::scoped_lock lock{mutex};
+    merge_sketch(batch.sketch, mine.data());
+  });
+}
+
+void merge_sketch(const sketch_ref& sketch, const std::uint32_t* others) {
+  std::transform(others, others + sketch.size(), sketch.registers, sketch.registers,
+                 [](std::uint32_t a, std::uint32_t b) { return std::max(a, b); });
 }
 
 }  // namespace bykey::detail::cpu
+#endif
