@@ -1,6 +1,7 @@
 // All of bykey.
 #pragma once
 
+#include <bykey/bloom_filter.hpp>
 #include <bykey/copy.hpp>
 #include <bykey/core/operators.hpp>
 #include <bykey/cpu/parallel.hpp>
@@ -9,6 +10,7 @@
 #include <bykey/group_by.hpp>
 #include <bykey/hash_map.hpp>
 #include <bykey/hash_set.hpp>
+#include <bykey/hyperloglog.hpp>
 #include <bykey/join.hpp>
 #include <bykey/key_index.hpp>
 #include <bykey/multimap.hpp>
