@@ -30,12 +30,15 @@ from ._runtime import (
     trim,
     use_torch_allocator,
 )
+from ._sketches import BloomFilter, HyperLogLog
 from ._tables import HashMap, HashSet
 
 __all__ = [
+    "BloomFilter",
     "DeviceError",
     "HashMap",
     "HashSet",
+    "HyperLogLog",
     "KeyIndex",
     "MemoryStats",
     "MultiMap",

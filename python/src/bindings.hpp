@@ -33,5 +33,6 @@ void bind_table(nb::module_& m);
 void bind_indexes(nb::module_& m);
 void bind_ordered(nb::module_& m);
 void bind_groups(nb::module_& m);
+void bind_sketches(nb::module_& m);
 
 }  // namespace bykey::python

@@ -44,4 +44,5 @@ NB_MODULE(_core, m) {
   bind_indexes(m);
   bind_ordered(m);
   bind_groups(m);
+  bind_sketches(m);
 }
