@@ -88,9 +88,10 @@ void bloom_add(call& what, const bloom_batch& batch, plan how) {
     return add_through_copies(batch,
                               std::max({task_rows, 8 * blocks, batch.count / (4 * threads)}));
   }
+  // Sorting by region about doubles the work, which two threads do not win back.
+  const bool pays = shares && threads > 2;
   const bool done = run_in_slices(
-      what, batch, how,
-      {shares, 4 * task_rows, std::max<std::size_t>(4 * threads, 128) * task_rows},
+      what, batch, how, {pays, 4 * task_rows, std::max<std::size_t>(4 * threads, 128) * task_rows},
       [](std::size_t rows) { return divide_up(rows, task_rows) * sizeof(sorted_tile); },
       add_by_region);
   if (!done) best_bloom_loops().add(batch);

@@ -59,7 +59,7 @@ HWY_INLINE std::size_t hash_all(const bloom_batch& batch, std::uint64_t* HWY_RES
   return batch.count;
 }
 
-std::size_t hash_wanted(const bloom_batch& batch, std::uint64_t* HWY_RESTRICT hashes) {
+HWY_INLINE std::size_t hash_wanted(const bloom_batch& batch, std::uint64_t* HWY_RESTRICT hashes) {
   hash_all(batch, hashes);
   if (batch.mask == nullptr) return batch.count;
   std::size_t kept = 0;
@@ -143,7 +143,11 @@ void contains(const bloom_batch& batch) {
   }
 }
 
-void select_bloom_loops(bloom_loops* loops) { *loops = {hash_wanted, add_hashes, add, contains}; }
+std::size_t hash(const bloom_batch& batch, std::uint64_t* hashes) {
+  return hash_wanted(batch, hashes);
+}
+
+void select_bloom_loops(bloom_loops* loops) { *loops = {hash, add_hashes, add, contains}; }
 
 }  // namespace
 }  // namespace bykey::detail::cpu::HWY_NAMESPACE
