@@ -32,7 +32,7 @@ packages.tests := catch2=3
 packages.benchmarks := benchmark libboost-headers libabseil
 packages.linters := clang-tools=22 clang-format=22 clang-22 ruff
 packages.python := python=3.11 'nanobind>=2.12,<3' 'numpy>=2.3' hypothesis mypy pandas polars \
-                   pyarrow-core pytest
+                   pyarrow-core libparquet pytest
 packages.python-benchmarks := matplotlib-base python-duckdb
 packages.wheel := pip 'scikit-build-core>=1.1'
 
