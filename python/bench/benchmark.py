@@ -21,6 +21,9 @@ import numpy as np
 
 import bykey as bk
 
+#: Seconds beyond which a first run is not repeated.
+LONG_RUN = 5
+
 
 class Cpu:
     """NumPy, pandas, Polars and DuckDB."""
@@ -142,7 +145,7 @@ def ours(keys, values, right, members):
 
 
 def measure(machine, call, budget):
-    """The median seconds and the answer's digest. A first run of over a second stands alone."""
+    """The median seconds and the answer's digest. The first run only warms up."""
 
     def run():
         machine.wait()
@@ -154,10 +157,8 @@ def measure(machine, call, budget):
     first, answer = run()
     digest = machine.digest(answer)
     del answer
-    if first > 1 and isinstance(machine, Cpu):
-        return first, digest
-    times = []
-    while len(times) < 3 or (sum(times) < budget and len(times) < 1000):
+    times = [first if first > LONG_RUN else run()[0]]
+    while sum(times) < budget or (len(times) < 5 and sum(times) < 1):
         times.append(run()[0])
     return statistics.median(times), digest
 

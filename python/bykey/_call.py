@@ -61,6 +61,8 @@ class Call:
 
     def take_rows(self, array: ArrayLike, name: str) -> _core.Array:
         """An array whose first axis counts its rows. A scalar is one row."""
+        if type(array) is ndarray and array.ndim:
+            return NUMPY.take(self.stream, array, name)
         rows = self.take(array, name)
         return rows if rows.ndim else rows.reshape((1,))
 

@@ -60,12 +60,12 @@ class Library:
         if stream is not CPU:
             array = _core.on_host(stream, array)
         dtype = array.dtype
-        if dtype == "bfloat16" and "ml_dtypes" not in sys.modules:
-            return LISTS.give(CPU, _core.cast(CPU, array, "float32", "result", "array"))
-        if dtype.startswith(_NOT_IN_DLPACK):
+        if not dtype.startswith(_NOT_IN_DLPACK):
+            result = np.from_dlpack(array.to_dlpack_producer())
+        elif dtype != "bfloat16" or "ml_dtypes" in sys.modules:
             result = bits_of(array).view(dtype)
         else:
-            result = np.from_dlpack(array.to_dlpack_producer())
+            return LISTS.give(CPU, _core.cast(CPU, array, "float32", "result", "array"))
         return result if result.ndim else result[()]
 
 
