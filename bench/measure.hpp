@@ -65,6 +65,26 @@ double median_seconds(const stream& s, const Work& work) {
   return median_seconds(s, [] {}, work);
 }
 
+/// Gives a peer the same huge pages.
+template <class T>
+struct heap_allocator {
+  using value_type = T;
+  heap_allocator() = default;
+  template <class Other>
+  heap_allocator(const heap_allocator<Other>&) {}
+
+  T* allocate(std::size_t count) {
+    return static_cast<T*>(host().memory().allocate(host(), count * sizeof(T)));
+  }
+  void deallocate(T* block, std::size_t) { host().memory().deallocate(host(), block); }
+  friend bool operator==(heap_allocator, heap_allocator) { return true; }
+
+  static const bk::stream& host() {
+    static const bk::stream s{bk::device::cpu()};
+    return s;
+  }
+};
+
 /// Shows billions of items a second.
 inline void report_rate(benchmark::State& state, const std::string& name, std::size_t items,
                         double seconds) {

@@ -53,24 +53,6 @@ void bloom(benchmark::State& state) {
 }
 
 #if BOOST_VERSION >= 109000
-/// Gives the peer the same huge pages.
-template <class T>
-struct heap_allocator {
-  using value_type = T;
-
-  heap_allocator() = default;
-  template <class Other>
-  heap_allocator(const heap_allocator<Other>&) {}
-
-  T* allocate(std::size_t count) {
-    return static_cast<T*>(s.memory().allocate(s, count * sizeof(T)));
-  }
-  void deallocate(T* block, std::size_t) { s.memory().deallocate(s, block); }
-  bool operator==(const heap_allocator&) const { return true; }
-
-  bk::stream s{bk::device::cpu()};
-};
-
 /// The peer's filter of the same shape, through its bulk calls. It adds on one thread only.
 void boost_bloom(benchmark::State& state) {
   bk::set_cpu_threads(state.range(1));

@@ -13,25 +13,6 @@ using namespace bykey::bench;
 namespace data = bykey::testing;
 
 template <class T>
-struct heap_allocator {
-  using value_type = T;
-  heap_allocator() = default;
-  template <class Other>
-  heap_allocator(const heap_allocator<Other>&) {}
-
-  T* allocate(std::size_t count) {
-    return static_cast<T*>(host().memory().allocate(host(), count * sizeof(T)));
-  }
-  void deallocate(T* block, std::size_t) { host().memory().deallocate(host(), block); }
-  friend bool operator==(heap_allocator, heap_allocator) { return true; }
-
-  static const bk::stream& host() {
-    static const bk::stream s{bk::device::cpu()};
-    return s;
-  }
-};
-
-template <class T>
 using boost_map = boost::unordered_flat_map<T, T, boost::hash<T>, std::equal_to<>,
                                             heap_allocator<std::pair<const T, T>>>;
 template <class T>

@@ -45,10 +45,12 @@ void fill(const stream& s, Output&& output, const value_of<Output>& value) {
   fill(s, mutable_column{output}, column{&value, 1, row_type_of<value_of<Output>>, device::cpu()});
 }
 
-template <array_like Output>
-void iota(const stream& s, Output&& output, value_of<Output> first = {},
-          typename counting<value_of<Output>>::step_type step = 1) {
-  copy(s, input_column{counting{first, std::size(output), step}}, mutable_column{output});
+template <array_like Output, class First = value_of<Output>, class Step = int>
+void iota(const stream& s, Output&& output, First first = {}, Step step = 1) {
+  using numbers = counting<value_of<Output>>;
+  const numbers all{static_cast<value_of<Output>>(first), std::size(output),
+                    static_cast<typename numbers::step_type>(step)};
+  copy(s, input_column{all}, mutable_column{output});
 }
 
 template <input_like Values>

@@ -52,6 +52,17 @@ void allocation::add_user(const stream& s) const {
   if (std::ranges::find(other_users_, s) == other_users_.end()) other_users_.push_back(s);
 }
 
+buffer buffer_to_grow_into(const stream& s, std::size_t rows, std::size_t old_rows,
+                           std::size_t each) {
+  const std::size_t roomy = old_rows + old_rows / 2;
+  if (rows <= old_rows || rows >= roomy) return {s, checked_bytes(rows, each)};
+  try {
+    return {s, checked_bytes(roomy, each)};
+  } catch (const out_of_memory&) {
+    return {s, rows * each};
+  }
+}
+
 std::size_t checked_bytes(std::size_t count, std::size_t each) {
   std::size_t bytes = 0;
   if (__builtin_mul_overflow(count, each, &bytes)) {

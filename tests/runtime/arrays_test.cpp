@@ -63,3 +63,12 @@ TEST_CASE("bad arguments are named with their call and value", "[arguments]") {
     CHECK_THROWS_WITH(check.array("keys", std::vector{1}), ContainsSubstring("keys is on cpu"));
   }
 }
+
+TEST_CASE("a vector grows by no more than there is room for", "[vector]") {
+  const bk::stream plain = BYKEY_STREAM();
+  bk::testing::limited_memory memory{2100};
+  const bk::stream s = plain.with_memory(memory);
+  bk::vector<char> bytes{s, 1000};
+  bytes.resize(s, 1001);
+  CHECK(bytes.to_host(s) == std::vector<char>(1001));
+}

@@ -41,3 +41,10 @@ BYKEY_TEST("every 16-bit number converts exactly, and ties round to even", "[hal
   CHECK(std::isnan(float{number::from_bits(number::infinity_bits + 1)}));
   CHECK(std::numeric_limits<number>::max() == -std::numeric_limits<number>::lowest());
 }
+
+TEST_CASE("a double is rounded once", "[half]") {
+  CHECK(bk::half{1 + 0x1p-11 + 0x1p-30} == 1 + 0x1p-10F);
+  CHECK(bk::half{-(1 + 0x3p-11 - 0x1p-30)} == -(1 + 0x1p-10F));
+  CHECK(bk::bfloat16{1e300}.bits() == bk::bfloat16::infinity_bits);
+  CHECK(bk::bfloat16{1e-300}.bits() == 0);
+}

@@ -24,7 +24,8 @@ TEST_CASE("captured calls replay on new keys and keep the old ones", "[table]") 
 
   for (std::size_t round = 0; round < 3; ++round) {
     const auto fresh = distinct<std::uint64_t>(s, count, 1, round * count);
-    REQUIRE(cudaMemcpyAsync(keys.data(), fresh.data(), 8 * count, cudaMemcpyDefault, s.native()) == cudaSuccess);
+    REQUIRE(cudaMemcpyAsync(keys.data(), fresh.data(), 8 * count, cudaMemcpyDefault, s.native()) ==
+            cudaSuccess);
     REQUIRE(cudaGraphLaunch(replay, s.native()) == cudaSuccess);
     REQUIRE(counts.get() == bk::insert_counts{count, 0, 0});
     REQUIRE(added.get() == bk::insert_counts{0, count, 0});

@@ -55,7 +55,7 @@ class any_vector {
       memory_.owner()->use_on(s);
     }
     if (bytes <= memory_.size()) return;
-    detail::buffer larger{s, std::max(size, size_ + size_ / 2) * type_.bytes()};
+    detail::buffer larger = detail::buffer_to_grow_into(s, size, size_, type_.bytes());
     detail::copy_bytes(s, larger.data(), data(), size_ * type_.bytes());
     memory_ = std::move(larger);
     device_ = s.device();

@@ -58,6 +58,10 @@ class buffer {
   std::unique_ptr<allocation> block_;
 };
 
+/// Room for `rows` rows of `each` bytes, and for half as many again as `old_rows` if memory allows.
+buffer buffer_to_grow_into(const stream& s, std::size_t rows, std::size_t old_rows,
+                           std::size_t each);
+
 /// `count * each`. Throws `out_of_memory` where that overflows.
 std::size_t checked_bytes(std::size_t count, std::size_t each);
 

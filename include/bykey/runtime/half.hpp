@@ -33,8 +33,7 @@ class basic_float16 {
   basic_float16() = default;
   template <class Number>
     requires std::is_arithmetic_v<Number>
-  BYKEY_HOST_DEVICE explicit basic_float16(Number value)
-      : bits_{round(static_cast<float>(value))} {}
+  BYKEY_HOST_DEVICE explicit basic_float16(Number value) : bits_{round(to_float(value))} {}
 
   BYKEY_HOST_DEVICE static constexpr basic_float16 from_bits(std::uint16_t bits) {
     basic_float16 number{};
@@ -64,6 +63,17 @@ class basic_float16 {
   static constexpr std::uint32_t rebias = (128U - (1U << (14 - FractionBits))) << 23;
   // The float whose last place is worth our smallest subnormal.
   static constexpr std::uint32_t subnormal_anchor = rebias + ((dropped_bits + 1U) << 23);
+
+  /// An inexact result is made odd, so that rounding it again is as good as rounding once.
+  template <class Number>
+  BYKEY_HOST_DEVICE static float to_float(Number value) {
+    const auto nearest = static_cast<float>(value);
+    const auto exact = static_cast<double>(value);
+    const auto bits = detail::bit_cast<std::uint32_t>(nearest);
+    if (!(nearest < exact || nearest > exact)) return nearest;
+    const bool rounded_outward = exact > 0 ? nearest > exact : nearest < exact;
+    return detail::bit_cast<float>((bits - (rounded_outward ? 1U : 0U)) | 1U);
+  }
 
   BYKEY_HOST_DEVICE static std::uint16_t round(float value) {
     const auto bits = detail::bit_cast<std::uint32_t>(value);

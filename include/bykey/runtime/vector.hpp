@@ -130,7 +130,7 @@ class vector {
   /// any span of them. Never waits.
   void resize(const stream& s, std::size_t size, uninitialized_t) {
     check_stream("vector::resize", s);
-    if (size > capacity()) move_to(s, std::max(size, size_ + size_ / 2));
+    if (size > capacity()) move_to(s, size);
     size_ = size;
   }
   /// New elements are copies of `value`.
@@ -172,7 +172,7 @@ class vector {
   }
 
   void move_to(const stream& s, std::size_t capacity) {
-    detail::buffer memory{s, detail::checked_bytes(capacity, sizeof(T))};
+    detail::buffer memory = detail::buffer_to_grow_into(s, capacity, size_, sizeof(T));
     detail::copy_bytes(s, memory.data(), data(), size_ * sizeof(T));
     memory_ = std::move(memory);
     device_ = s.device();
