@@ -54,7 +54,9 @@ struct workload {
   template <class Map>
   times peer() {
     const std::size_t share = (count + threads - 1) / threads;
-    std::vector<Map> maps(threads);
+    // Each on cache lines of its own, or the threads would fight over the maps' size counters.
+    struct alignas(128) lone_map : Map {};
+    std::vector<lone_map> maps(threads);
     const auto renew = [&](std::size_t size) {
       for (Map& map : maps) (map = Map{}).reserve(size);
     };
