@@ -9,8 +9,8 @@
 #include <cstdint>
 
 #include <bykey/core/hash.hpp>
-#include <bykey/core/rising_atomics.hpp>
 #include <bykey/core/xxh64.hpp>
+#include <bykey/runtime/atomic.hpp>
 
 namespace bykey::detail {
 

@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include <bykey/core/hash.hpp>
-#include <bykey/core/rising_atomics.hpp>
+#include <bykey/runtime/atomic.hpp>
 
 namespace bykey::detail {
 

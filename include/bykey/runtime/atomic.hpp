@@ -91,6 +91,29 @@ BYKEY_INLINE Word atomic_subtract(Word* word, std::type_identity_t<Word> value) 
   return atomic_add(word, Word{0} - value);
 }
 
+template <class Word>
+BYKEY_INLINE Word atomic_or(Word* word, std::type_identity_t<Word> bits) {
+#ifdef __CUDA_ARCH__
+  return atomicOr(reinterpret_cast<cuda_word<Word>*>(word), cuda_word<Word>{bits});
+#else
+  return __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Makes an unsigned word at least `value`.
+template <class Word>
+BYKEY_INLINE Word atomic_raise(Word* word, std::type_identity_t<Word> value) {
+#ifdef __CUDA_ARCH__
+  return atomicMax(reinterpret_cast<cuda_word<Word>*>(word), cuda_word<Word>{value});
+#else
+  Word seen = atomic_load(word);
+  while (seen < value && !__atomic_compare_exchange_n(word, &seen, value, true, __ATOMIC_RELAXED,
+                                                      __ATOMIC_RELAXED)) {
+  }
+  return seen;
+#endif
+}
+
 /// Sets bits in one byte. On the GPU the whole aligned word around it must be allocated.
 BYKEY_INLINE void atomic_set_bits(std::uint8_t* byte, std::uint8_t bits) {
 #ifdef __CUDA_ARCH__
