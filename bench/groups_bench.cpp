@@ -1,41 +1,16 @@
-// Unique, group-by and joins on every device. Times are by the host's clock, from the call until
+// Unique and group-by on every device. Times are by the host's clock, from the call until
 // the stream is idle, and include taking memory from a warm heap. Rates are 10^9 rows a second.
 // "peak" is the most memory that a call held, results included, over the bytes of its input.
 #include <cstdint>
 #include <string>
 
-#include "measure.hpp"
+#include "workbench.hpp"
 
 namespace {
 
 using namespace bykey::bench;
 using namespace bykey::testing;
 namespace agg = bykey::agg;
-
-/// A stream with a heap of its own, which tells the peak.
-struct workbench {
-  explicit workbench(bk::device where)
-      : inputs{where},
-        heap{where, bk::heap_options{.idle_share = 1}},
-        s{inputs.with_memory(heap)},
-        rows{where.is_cuda() ? 100'000'000U : 50'000'000U} {}
-
-  template <class Work>
-  double measure(benchmark::State& state, const std::string& name, const Work& work) {
-    const double seconds = median_seconds(s, [&] { static_cast<void>(work()); });
-    report_rate(state, name, rows, seconds);
-    return seconds;
-  }
-  void report_peak(benchmark::State& state, std::size_t bytes_a_row) const {
-    state.counters["peak"] =
-        static_cast<double>(heap.stats().peak) / static_cast<double>(rows * bytes_a_row);
-  }
-
-  bk::stream inputs;
-  bk::binned_heap heap;
-  bk::stream s;
-  std::size_t rows;
-};
 
 enum class spread : std::uint8_t { uniform, zipf, sorted, dense };
 
@@ -83,34 +58,17 @@ void float_aggregates(benchmark::State& state, bk::device where) {
   finish(state, seconds);
 }
 
-void unique_and_isin(benchmark::State& state, bk::device where) {
+void unique_keys(benchmark::State& state, bk::device where) {
   workbench bench{where};
   const bk::stream& s = bench.s;
   const auto keys = keys_for<std::int64_t>(bench, spread::uniform, state.range(0));
-  const auto members = distinct<std::int64_t>(bench.inputs, state.range(0) / 2, 1);
   const auto unique = [&](const char* name, bk::unique_options options) {
     return bench.measure(state, name, [&] { return bk::unique(s, keys, options); });
   };
   const double seconds = unique("sorted", {.order = bk::order::sorted});
   unique("first_seen", {});
   unique("inverse", {.order = bk::order::sorted, .inverse = true});
-  bench.measure(state, "isin", [&] { return bk::isin(s, keys, members); });
   bench.report_peak(state, sizeof(std::int64_t));
-  finish(state, seconds);
-}
-
-/// Each right key comes `range(0)` times, and the result has about as many rows as the right side.
-void inner_join(benchmark::State& state, bk::device where) {
-  workbench bench{where};
-  const bk::stream& s = bench.s;
-  const std::size_t keys = bench.rows / state.range(0);
-  const auto right = keys == bench.rows ? distinct<std::int32_t>(bench.inputs, keys, 1)
-                                        : sampled<std::int32_t>(bench.inputs, bench.rows, 1, keys);
-  const auto left = queries<std::int32_t>(bench.inputs, keys, 1, keys, 1);
-  const double seconds =
-      bench.measure(state, "join", [&] { return bk::inner_join(s, left, right); });
-  bench.report_peak(state, 2 * sizeof(std::int32_t));
-  bench.measure(state, "build", [&] { return bk::join_index{s, right}; });
   finish(state, seconds);
 }
 
@@ -122,16 +80,12 @@ void one_hot_key(benchmark::State& state, bk::device where) {
     return state.counters[name] = 1e6 * median_seconds(s, [&] { static_cast<void>(work()); });
   };
   const auto apart = distinct<float>(s, rows, 1);
-  const bk::vector<float> equal{s, rows, 0.0F};
   const bk::vector<float> nans{s, rows, std::numeric_limits<float>::quiet_NaN()};
   const auto skewed = zipf<float>(s, rows, 1, rows);
-  const bk::vector<float> two{s, {0, 1}};
   const double microseconds = show("unique_distinct", [&] { return bk::unique(s, apart); });
   show("unique_nan", [&] { return bk::unique(s, nans); });
   show("unique_zipf", [&] { return bk::unique(s, skewed); });
   show("unique_of_1000", [&] { return bk::unique(s, apart.slice(0, 1000)); });
-  show("join_distinct", [&] { return bk::inner_join(s, apart, apart); });
-  show("join_equal", [&] { return bk::inner_join(s, two, equal); });
   finish(state, microseconds / 1e6);
 }
 
@@ -155,8 +109,7 @@ int main(int argc, char** argv) {
         ->RangeMultiplier(10)
         ->Range(10, 100'000'000);
     add("floats", float_aggregates)->Arg(10)->Arg(100'000)->Arg(10'000'000);
-    add("unique", unique_and_isin)->Arg(100)->Arg(100'000)->Arg(10'000'000);
-    add("join", inner_join)->RangeMultiplier(10)->Range(1, 1000);
+    add("unique", unique_keys)->Arg(100)->Arg(100'000)->Arg(10'000'000);
     add("hot_key", one_hot_key);
   }
   benchmark::Initialize(&argc, argv);
