@@ -95,7 +95,7 @@ fold_result fold_partitions(const stream& s, const fold_rows& rows, std::size_t 
 
 std::size_t partitions_for(std::size_t groups) {
   constexpr std::size_t groups_each = 1 << 14;
-  return std::min(std::max(groups / groups_each, 4 * cpu_threads()), most_fold_partitions);
+  return std::min(std::max(groups / groups_each, 4 * cpu_threads()), most_partitions);
 }
 
 /// Gives nothing if it `may_give_up` and finds too many groups.
@@ -142,7 +142,7 @@ fold_result fold_by_plan(call& what, const fold_rows& rows, const group_tuning& 
       const std::size_t groups = tuning.expected_groups.value_or(rows.count / 4);
       return fold_partitions<Key>(
           s, rows,
-          tuning.plan == group_plan::two_passes ? most_fold_partitions : partitions_for(groups));
+          tuning.plan == group_plan::two_passes ? most_partitions : partitions_for(groups));
     } catch (const out_of_memory&) {
       what.plan = "direct";
     }

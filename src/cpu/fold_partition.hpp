@@ -1,40 +1,34 @@
-// Partitioning the rows of a fold. Each tile is sorted where it lies, so threads share no cursor
-// and a partition's rows keep their order.
+// The rows of a fold, partitioned by the hash of their keys.
 #pragma once
 
 #include <functional>
-#include <numeric>
 #include <vector>
 
 #include <bykey/cpu/parallel.hpp>
+#include <bykey/cpu/partition.hpp>
 
 #include "core/scratch.hpp"
 #include "cpu/fold_table.hpp"
 
 namespace bykey::detail::cpu {
 
-/// A tile's places fit 16 bits, and one of its arrays fits the L2 cache.
-inline constexpr std::size_t fold_tile_rows = 1 << 16;
-inline constexpr std::size_t most_fold_partitions = 1024;
-
-/// The rows that a range of tiles has in one partition.
+/// Some of a partition's rows, from the start of its run in one tile on.
 struct partition_piece {
   std::size_t partition;
   std::size_t first_tile;
-  std::size_t end_tile;
+  std::size_t rows;
 };
 
-/// Rows in tiles, each stably sorted by the partition of its keys.
 template <class Key>
 class partitioned_rows {
  public:
   partitioned_rows(const stream& s, const fold_rows& rows, std::size_t partitions)
       : arrays_{s, rows},
-        partitions_{partitions},
-        tiles_{divide_up(rows.count, fold_tile_rows)},
-        starts_{s, (partitions + 1) * tiles_, uninitialized} {
+        runs_{tile_rows, divide_up(rows.count, tile_rows), partitions},
+        starts_{s, runs_.start_count(), uninitialized} {
+    runs_.starts = starts_.data();
     const std::uint64_t seed = draw_seed();
-    parallel_tasks(tiles_, [&](std::size_t tile) { sort_tile(s, rows, tile, seed); });
+    parallel_tasks(runs_.tiles, [&](std::size_t tile) { sort_tile(s, rows, tile, seed); });
   }
 
   const fold_rows& rows() const { return arrays_.moved(); }
@@ -42,73 +36,54 @@ class partitioned_rows {
   /// One piece for each partition, in order, or several for one that has more than `most_rows`.
   std::vector<partition_piece> pieces(std::size_t most_rows) const {
     std::vector<partition_piece> all;
-    for (std::size_t partition = 0; partition < partitions_; ++partition) {
-      all.push_back({partition, 0, tiles_});
-      std::size_t rows = 0;
-      for (std::size_t tile = 0; tile < tiles_; ++tile) {
-        if (rows > most_rows) {
-          all.back().end_tile = tile;
-          all.push_back({partition, tile, tiles_});
-          rows = 0;
-        }
-        rows += starts_of(partition + 1)[tile] - starts_of(partition)[tile];
+    for (std::size_t partition = 0; partition < runs_.partitions; ++partition) {
+      all.push_back({partition, 0, 0});
+      for (std::size_t tile = 0; tile < runs_.tiles; ++tile) {
+        if (all.back().rows > most_rows) all.push_back({partition, tile, 0});
+        all.back().rows += runs_.run_of(tile, partition).count;
       }
     }
     return all;
   }
 
   void add_to(fold_table<Key>& table, partition_piece piece) const {
-    const std::uint32_t* begins = starts_of(piece.partition);
-    const std::uint32_t* ends = starts_of(piece.partition + 1);
-    for (std::size_t tile = piece.first_tile; tile < piece.end_tile; ++tile) {
-      // Runs are too short for the hardware to see them coming.
-      if (const std::size_t ahead = tile + 2; ahead < tiles_) prefetch(begins[ahead], ends[ahead]);
-      table.add(begins[tile], ends[tile]);
-    }
+    partition_cursor{runs_, piece.partition, piece.first_tile}.walk<2>(
+        piece.rows, [&](tile_runs::run run) { table.add(run.first, run.first + run.count); },
+        [&](tile_runs::run run) __attribute__((always_inline)) {
+          for (const fold_arrays::array& array : arrays_.arrays()) {
+            prefetch_bytes(static_cast<const std::byte*>(array.to) + run.first * array.bytes,
+                           std::min<std::size_t>(run.count, 512) * array.bytes);
+          }
+        });
   }
 
  private:
-  const std::uint32_t* starts_of(std::size_t partition) const {
-    return starts_.data() + partition * tiles_;
-  }
+  /// One of a tile's arrays fits the L2 cache.
+  static constexpr std::size_t tile_rows = 63 << 10;
 
-  void prefetch(std::size_t begin, std::size_t end) const {
-    end = std::min(end, begin + 512);
-    for (const fold_arrays::array& array : arrays_.arrays()) {
-      for (std::size_t at = begin * array.bytes & ~std::size_t{63}; at < end * array.bytes;
-           at += 64) {
-        __builtin_prefetch(static_cast<const std::byte*>(array.to) + at);
-      }
-    }
-  }
-
+  /// Sorts the keys, and then moves each other array to the same places.
   void sort_tile(const stream& s, const fold_rows& rows, std::size_t tile, std::uint64_t seed) {
-    const std::size_t first = tile * fold_tile_rows;
-    const std::size_t count = std::min(fold_tile_rows, rows.count - first);
+    const std::size_t first = tile * tile_rows;
+    const std::size_t count = std::min(tile_rows, rows.count - first);
     const Key* keys = static_cast<const Key*>(rows.keys) + first;
-    auto scratch = new_output<std::uint16_t>(s, 2 * count);
-    std::uint16_t* digits = scratch.data();
-    std::uint16_t* places = digits + count;
-    const auto partitions = static_cast<std::uint32_t>(partitions_);
-    for (std::size_t i = 0; i < count; ++i) {
-      digits[i] = static_cast<std::uint16_t>(scale(hash_word(keys[i], seed), partitions));
-    }
-    std::uint32_t tally[most_fold_partitions + 1] = {};
-    load_then_store(
-        count, [&](std::size_t i) { return tally + digits[i]; },
-        [&](std::size_t i, std::uint32_t* seen) {
-          places[i] = static_cast<std::uint16_t>((*seen)++);
-        });
-    std::exclusive_scan(tally, tally + partitions + 1, tally, std::uint32_t{0});
-    for (std::size_t digit = 0; digit <= partitions; ++digit) {
-      starts_.data()[digit * tiles_ + tile] = static_cast<std::uint32_t>(first + tally[digit]);
-    }
-    for (std::size_t i = 0; i < count; ++i) places[i] += tally[digits[i]];
+    Key* sorted_keys = static_cast<Key*>(arrays_.arrays()[0].to) + first;
+    const auto partitions = static_cast<std::uint32_t>(runs_.partitions);
+    tile_sorter<tile_rows> sorter{partitions};
+    sorter.count(count, sorted_keys,
+                 [=](std::size_t i) { return scale(hash_word(keys[i], seed), partitions); });
+    sorter.finish(runs_.starts_of(tile));
+    const buffer scratch{s, count * sizeof(std::uint16_t)};
+    auto* places = scratch.data<std::uint16_t>();
+    sorter.place(count, [=](std::size_t i, std::size_t place) {
+      places[i] = static_cast<std::uint16_t>(place);
+    });
 
     for (const fold_arrays::array& array : arrays_.arrays()) {
       const auto move = [&]<class Word>(Word* to, const auto& read) {
-        // The stores would miss the cache at random; fetching in order is far cheaper.
-        for (std::size_t i = 0; i < count; i += 64 / sizeof(Word)) __builtin_prefetch(to + i, 1, 2);
+        for (std::size_t i = 0; i < count && array.to != arrays_.moved().keys;
+             i += 64 / sizeof(Word)) {
+          __builtin_prefetch(to + i, 1, 2);
+        }
         load_then_store(
             count, [&](std::size_t i) { return to + places[i]; },
             [&](std::size_t i, Word* word) { *word = static_cast<Word>(read(first + i)); });
@@ -128,10 +103,8 @@ class partitioned_rows {
   }
 
   fold_arrays arrays_;
-  std::size_t partitions_;
-  std::size_t tiles_;
-  /// For each partition, where its run starts in each tile.
-  vector<std::uint32_t> starts_;
+  tile_runs runs_;
+  vector<std::uint16_t> starts_;
 };
 
 }  // namespace bykey::detail::cpu

@@ -53,27 +53,29 @@ insert_counts insert_directly(const insert_loops& loops, const table_ref& table,
 
 struct sorted_tiles {
   sorted_tiles(std::byte* memory, std::size_t rows, std::size_t bytes_each, region_map map)
-      : item_bytes{bytes_each}, count{divide_up(rows, tile_items)}, regions{map} {
+      : item_bytes{bytes_each},
+        regions{map},
+        runs{tile_items, divide_up(rows, tile_items), map.count} {
     scratch_layout layout{memory};
     items = layout.take<std::byte>(rows * item_bytes);
-    starts = layout.take<std::uint16_t>(count * (regions.count + 1));
+    runs.starts = layout.take<std::uint16_t>(runs.start_count());
     bytes = layout.bytes();
   }
 
-  std::byte* tile(std::size_t index) const { return items + index * tile_items * item_bytes; }
-  std::uint16_t* starts_of(std::size_t index) const { return starts + index * (regions.count + 1); }
+  std::byte* item(std::size_t index) const { return items + index * item_bytes; }
 
-  std::size_t item_bytes, count, bytes;
+  std::size_t item_bytes, bytes;
   region_map regions;
+  tile_runs runs;
   std::byte* items;
-  std::uint16_t* starts;
 };
 
-/// Walks one region's runs as if they were one array.
+/// Reads or writes one region's items, a block at a time.
 class region_cursor {
  public:
   region_cursor() = default;
-  region_cursor(const sorted_tiles& tiles, std::size_t region) : tiles_{&tiles}, region_{region} {}
+  region_cursor(const sorted_tiles& tiles, std::size_t region)
+      : tiles_{&tiles}, cursor_{tiles.runs, region} {}
 
   std::size_t read(block_buffer& block, std::size_t most) {
     return walk(most, [&](std::byte* run, std::size_t at, std::size_t bytes) {
@@ -90,31 +92,20 @@ class region_cursor {
   template <class Transfer>
   std::size_t walk(std::size_t most, const Transfer& transfer) {
     const std::size_t each = tiles_->item_bytes;
-    std::size_t done = 0;
-    while (done < most && tile_ < tiles_->count) {
-      const std::uint16_t* run = tiles_->starts_of(tile_) + region_;
-      const std::size_t count = std::min(most - done, run[1] - run[0] - offset_);
-      transfer(tiles_->tile(tile_) + (run[0] + offset_) * each, done * each, count * each);
-      done += count;
-      offset_ += count;
-      if (run[0] + offset_ == run[1]) next_tile();
-    }
-    return done;
-  }
-
-  void next_tile() {
-    constexpr std::size_t ahead = 6;
-    offset_ = 0;
-    if (++tile_ + 2 * ahead >= tiles_->count) return;
-    __builtin_prefetch(tiles_->starts_of(tile_ + 2 * ahead) + region_);
-    const std::uint16_t* run = tiles_->starts_of(tile_ + ahead) + region_;
-    const std::byte* first = tiles_->tile(tile_ + ahead) + run[0] * tiles_->item_bytes;
-    const std::size_t bytes = std::min<std::size_t>((run[1] - run[0]) * tiles_->item_bytes, 1024);
-    for (std::size_t at = 0; at < bytes + 63; at += 64) __builtin_prefetch(first + at);
+    std::size_t at = 0;
+    return cursor_.walk<6>(
+        most,
+        [&](tile_runs::run run) {
+          transfer(tiles_->item(run.first), at, run.count * each);
+          at += run.count * each;
+        },
+        [&](tile_runs::run run) __attribute__((always_inline)) {
+          prefetch_bytes(tiles_->item(run.first), std::min<std::size_t>(run.count * each, 1024));
+        });
   }
 
   const sorted_tiles* tiles_ = nullptr;
-  std::size_t region_ = 0, tile_ = 0, offset_ = 0;
+  partition_cursor cursor_;
 };
 
 /// Inserts what the regions put off, `left[region].rejected` items each. They take turns in a fair
@@ -123,7 +114,7 @@ insert_counts insert_leftovers(const insert_loops& loops, const table_ref& table
                                const insert_batch& batch, const sorted_tiles& tiles,
                                insert_counts* left) {
   constexpr std::size_t items_a_turn = 16;
-  region_cursor readers[most_regions];
+  region_cursor readers[most_partitions];
   std::size_t waiting = 0;
   for (std::size_t region = 0; region < tiles.regions.count; ++region) {
     readers[region] = {tiles, region};
@@ -146,9 +137,8 @@ insert_counts insert_leftovers(const insert_loops& loops, const table_ref& table
 insert_counts insert_by_region(const insert_loops& loops, const table_ref& table,
                                const insert_batch& batch, const sorted_tiles& tiles) {
   parallel_ranges(batch.count, tile_items, [&](std::size_t begin, std::size_t end) {
-    const std::size_t tile = begin / tile_items;
-    loops.sort(table, batch, begin, end - begin, tiles.regions, tiles.tile(tile),
-               tiles.starts_of(tile));
+    loops.sort(table, batch, begin, end - begin, tiles.regions, tiles.item(begin),
+               tiles.runs.starts_of(begin / tile_items));
   });
 
   // A thread may not leave a key's segment, nor use more than its region's share of the room. What
@@ -156,7 +146,7 @@ insert_counts insert_by_region(const insert_loops& loops, const table_ref& table
   table_ref fenced = table;
   fenced.probe_limit = table.segment_mask + 1;
   const std::size_t room = table.size_limit - table.state->size;
-  insert_counts by_region[most_regions];
+  insert_counts by_region[most_partitions];
   parallel_tasks(tiles.regions.count, [&](std::size_t region) {
     const std::size_t segments = std::min(std::size_t{1} << tiles.regions.shift,
                                           table.segment_count() - (region << tiles.regions.shift));
@@ -191,7 +181,7 @@ bool partitioning_pays(const table_ref& table, std::size_t count) {
 region_map regions_for(const table_ref& table, std::size_t count) {
   const bool dense = count >= table.bucket_bytes() / 128;
   const std::size_t for_cache = dense ? table.bucket_bytes() / region_bytes : 0;
-  const std::size_t wanted = std::min(std::max(for_cache, 16 * cpu_threads()), most_regions);
+  const std::size_t wanted = std::min(std::max(for_cache, 16 * cpu_threads()), most_partitions);
   std::uint32_t shift = 0;
   while (((table.segment_count() - 1) >> shift) + 1 > wanted) ++shift;
   return {shift, ((table.segment_count() - 1) >> shift) + 1};

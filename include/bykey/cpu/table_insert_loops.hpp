@@ -2,14 +2,13 @@
 // takes its rows in order, so there are no atomics and duplicates need no repair.
 #pragma once
 
+#include <bykey/cpu/partition.hpp>
 #include <bykey/cpu/table_loops.hpp>
 
 namespace bykey::detail::cpu {
 
 /// The rows sorted as one piece. With their digits they fit the L2 cache.
 inline constexpr std::size_t tile_items = 32 << 10;
-/// The most regions that a tile is sorted into.
-inline constexpr std::size_t most_regions = 1024;
 
 /// A row of a batch that carries its own key and value.
 template <class Layout>
@@ -75,44 +74,22 @@ template <class Layout, class Item>
 BYKEY_LOOP void sort_tile(const table_ref& table, const insert_batch& batch, std::size_t first,
                           std::size_t count, region_map regions, Item* __restrict sorted,
                           std::uint16_t* starts) {
-  static_assert(tile_items < 1 << 16, "run starts have 16 bits");
   const std::uint32_t segments = table.segment_count();
   const std::uint64_t seed = table.seed;
   Item items[block_items];
-  std::uint16_t digits[tile_items];
-  std::uint32_t cursors[most_regions];
-  std::fill_n(cursors, regions.count, 0);
-
-  std::uint16_t* digit = digits;
+  tile_sorter<tile_items> sorter{regions.count};
   for (std::size_t at = 0; at < count; at += block_items) {
     const std::size_t size =
         pack_block<Layout>(table, batch, first + at, std::min(block_items, count - at), items);
-    for (std::size_t i = 0; i < size; ++i) {
-      digit[i] =
-          static_cast<std::uint16_t>(scale(hash_of(items[i], seed), segments) >> regions.shift);
-    }
-    // The scatter below would miss the cache at random; fetching in order is far cheaper.
-    constexpr std::size_t per_line = 64 / sizeof(Item);
-    for (std::size_t line = 0; line < size; line += per_line) {
-      __builtin_prefetch(sorted + (digit - digits) + line, 1, 2);
-      for (std::size_t i = line; i < std::min(line + per_line, size); ++i) ++cursors[digit[i]];
-    }
-    digit += size;
+    sorter.count(size, sorted, [&](std::size_t i) __attribute__((always_inline)) {
+      return scale(hash_of(items[i], seed), segments) >> regions.shift;
+    });
   }
-
-  std::uint32_t total = 0;
-  for (std::size_t region = 0; region < regions.count; ++region) {
-    starts[region] = static_cast<std::uint16_t>(total);
-    total += std::exchange(cursors[region], total);
-  }
-  starts[regions.count] = static_cast<std::uint16_t>(total);
-
-  digit = digits;
+  sorter.finish(starts);
   for (std::size_t at = 0; at < count; at += block_items) {
     const std::size_t size =
         pack_block<Layout>(table, batch, first + at, std::min(block_items, count - at), items);
-    for (std::size_t i = 0; i < size; ++i) sorted[cursors[digit[i]]++] = items[i];
-    digit += size;
+    sorter.place(size, [&](std::size_t i, std::size_t place) { sorted[place] = items[i]; });
   }
 }
 
