@@ -14,6 +14,7 @@
 #include <bykey/join.hpp>
 #include <bykey/key_index.hpp>
 #include <bykey/multimap.hpp>
+#include <bykey/partition.hpp>
 #include <bykey/reduce.hpp>
 #include <bykey/runs.hpp>
 #include <bykey/runtime/binned_heap.hpp>

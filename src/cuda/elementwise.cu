@@ -3,6 +3,7 @@
 #include <bykey/cuda/launch.cuh>
 
 #include "core/ordered_kernels.hpp"
+#include "core/part_of_key.hpp"
 #include "core/search_job.hpp"
 
 namespace bykey::detail::gpu {
@@ -17,6 +18,7 @@ template void run_elementwise(const stream&, const put_job&);
 template void run_elementwise(const stream&, const combine_job&);
 template void run_elementwise(const stream&, const head_flags_job&);
 template void run_elementwise(const stream&, const order_word_job&);
+template void run_elementwise(const stream&, const part_of_key_job&);
 template void run_elementwise(const stream&, const search_job&);
 
 }  // namespace bykey::detail::gpu
