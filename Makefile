@@ -3,15 +3,17 @@
 
 define usage
 make demo [ARGS=...]       count the k-mers of two genomes, or of your FASTA files
+make demo RANKS=3          the same on three MPI ranks
 make test [ARGS=...]       run the suite on every back end present; ARGS go to ctest
 make test-python           run only the Python package's tests
 make test-gpu [ARGS=...]   the same with the large cases; fails where there is no GPU
 make sanitize [ARGS=...]   run the suite on the CPU under ASan and UBSan
 make bench [BENCH=name]    run the benchmarks; ARGS go to each
+make bench-mpi [RANKS=2]   run the MPI benchmark; ARGS go to it
 make bench-python          run the Python benchmark; ARGS go to it
 make lint                  run clang-format, clang-tidy, ruff and mypy
 make format                reformat the sources
-make install [PREFIX=...]  install the library, by default in /usr/local
+make install [PREFIX=...]  install the library, by default in /usr/local; MPI=ON adds bykey::mpi
 make wheel                 build the Python package into dist/
 make clean                 delete build/
 endef
@@ -34,6 +36,8 @@ packages.linters := clang-tools=22 clang-format=22 clang-22 ruff
 packages.python := python=3.11 'nanobind>=2.12,<3' 'numpy>=2.3' hypothesis mypy pandas polars \
                    pyarrow-core libparquet pytest
 packages.python-benchmarks := matplotlib-base python-duckdb
+packages.mpi := openmpi=5
+packages.python-mpi := mpi4py $(packages.mpi)
 packages.wheel := pip 'scikit-build-core>=1.1'
 
 # The interpreter that the Python package is built for. Name your own to use its PyTorch or CuPy.
@@ -48,7 +52,7 @@ SHELL := bash
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .SILENT:
-.PHONY: help demo test test-python test-gpu sanitize bench bench-python lint format install wheel \
+.PHONY: help demo test test-python test-gpu sanitize bench bench-mpi bench-python lint format install wheel \
         clean compiler gpu
 
 missing = { echo "$(1)" >&2; exit 1; }
@@ -64,6 +68,9 @@ cuda_if_gpu = $(if $(GPU),$(cuda_for_one_gpu),$(cuda_off))
 bundle := -DBYKEY_BUNDLE_DEPENDENCIES=ON
 suite := -DBYKEY_BUILD_TESTS=ON -DBYKEY_LARGE_TESTS=ON -DBYKEY_BUILD_EXAMPLES=ON $(bundle)
 with_python := -DBYKEY_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(python)"
+with_mpi := -DBYKEY_BUILD_MPI=ON -DMPI_HOME="$(CURDIR)/.deps/mpi"
+mpi := .deps/mpi/have-mpi
+mpirun = env $$(grep -v '^\#' cmake/one_host.env) .deps/mpi/bin/mpirun -n $(or $(RANKS),2)
 sanitizers := -O1 -g1 -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all
 ctest = .deps/build/bin/ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
@@ -89,21 +96,26 @@ endef
 help:
 	$(info $(usage)):
 
-demo: $(call packages,examples)
+demo: $(call packages,examples) $(if $(RANKS),$(mpi))
 	$(if $(GPU),$(if $(NVCC),,echo "Using the CPU: install the CUDA toolkit (nvcc) to use the GPU."))
-	$(call build,demo,count_kmers,-DBYKEY_BUILD_EXAMPLES=ON $(cuda_if_gpu))
+ifdef RANKS
+	$(call build,demo,count_kmers_mpi,-DBYKEY_BUILD_EXAMPLES=ON $(with_mpi) $(cuda_if_gpu))
+	$(mpirun) build/demo/examples/count_kmers_mpi $(ARGS)
+else
+	$(call build,demo,count_kmers,-DBYKEY_BUILD_EXAMPLES=ON -DBYKEY_BUILD_MPI=OFF $(cuda_if_gpu))
 	build/demo/examples/count_kmers $(ARGS)
+endif
 
-test: $(call packages,examples tests) $(call python_packages)
-	$(call build,test,all,$(suite) $(with_python) $(cuda_for_one_gpu))
+test: $(call packages,examples tests) $(mpi) $(call python_packages,python-mpi)
+	$(call build,test,all,$(suite) $(with_python) $(with_mpi) $(cuda_for_one_gpu))
 	$(ctest) --test-dir build/test --label-exclude large $(ARGS)
 
-test-python: $(call packages,examples tests) $(call python_packages)
-	$(call build,test,bykey_python,$(suite) $(with_python) $(cuda_for_one_gpu))
+test-python: $(call packages,examples tests) $(mpi) $(call python_packages,python-mpi)
+	$(call build,test,bykey_python,$(suite) $(with_python) $(with_mpi) $(cuda_for_one_gpu))
 	$(ctest) --test-dir build/test/python $(ARGS)
 
-test-gpu: gpu $(call packages,examples tests) $(call python_packages)
-	$(call build,test,all,$(suite) $(with_python) $(cuda_for_one_gpu))
+test-gpu: gpu $(call packages,examples tests) $(mpi) $(call python_packages,python-mpi)
+	$(call build,test,all,$(suite) $(with_python) $(with_mpi) $(cuda_for_one_gpu))
 	BYKEY_REQUIRE_GPU=1 $(ctest) --test-dir build/test $(ARGS)
 
 sanitize: $(call packages,examples tests)
@@ -117,16 +129,21 @@ bench: $(call packages,tests benchmarks)
 	$(call build,bench,$(or $(BENCH:=_bench),benchmarks),-DBYKEY_BUILD_BENCHMARKS=ON $(cuda_if_gpu))
 	for program in build/bench/bench/*_bench; do $$program $(ARGS) || exit; done
 
+bench-mpi: $(call packages) $(mpi)
+	$(call build,bench-mpi,mpi_benchmark,$(with_mpi) $(cuda_if_gpu))
+	$(mpirun) build/bench-mpi/bench/mpi/mpi_benchmark $(ARGS)
+
 bench-python: $(call packages) $(call python_packages,python-benchmarks)
 	$(call build,bench-python,bykey_python,$(with_python) $(cuda_if_gpu))
 	PYTHONPATH=build/bench-python/python $(python) python/bench/benchmark.py $(ARGS)
 
-lint: $(call packages,examples tests benchmarks) .deps/lint/have-linters $(call python_packages)
+lint: $(call packages,examples tests benchmarks) .deps/lint/have-linters $(mpi) \
+      $(call python_packages,python-mpi)
 	.deps/lint/bin/clang-format --dry-run --Werror $(sources)
 	.deps/lint/bin/ruff check --quiet --no-cache
 	.deps/lint/bin/ruff format --quiet --no-cache --diff
 	$(python) -m mypy --no-error-summary
-	$(call build,lint,-k 0 tidy,$(suite) $(with_python) $(cuda_for_one_gpu) \
+	$(call build,lint,-k 0 tidy,$(suite) $(with_python) $(with_mpi) $(cuda_for_one_gpu) \
 	                            -DBYKEY_BUILD_BENCHMARKS=ON \
 	                            -DBYKEY_CLANG_TIDY="$(CURDIR)/.deps/lint/bin/clang-tidy")
 
@@ -135,7 +152,7 @@ format: .deps/lint/have-linters
 	.deps/lint/bin/ruff format --quiet --no-cache
 
 install: $(call packages)
-	$(call build,install,all,$(bundle) $(cuda_if_nvcc))
+	$(call build,install,all,$(bundle) -DBYKEY_BUILD_MPI=$(or $(MPI),OFF) $(cuda_if_nvcc))
 	.deps/build/bin/cmake --install build/install --strip --prefix $(PREFIX)
 
 wheel: $(call packages) $(call python_packages,wheel)
@@ -157,6 +174,10 @@ clean:
 # So has Python, so that its packages cannot change those that the library is built with.
 .deps/python/have-%: Makefile
 	$(call fetch,$(sort $(packages.python) $(packages.$*)))
+
+# And so has MPI, so that no other build finds it or its libraries.
+.deps/mpi/have-mpi: Makefile
+	$(call fetch,$(packages.mpi))
 
 compiler:
 	$(CXX) -std=c++20 -E -x c++ - <<<'#include <ranges>' &>/dev/null || \

@@ -7,9 +7,17 @@ target_compile_definitions(fasta INTERFACE GENOME_FOLDER="${CMAKE_CURRENT_SOURCE
 target_include_directories(fasta INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(fasta PUBLIC ZLIB::ZLIB bykey_warnings)
 
+add_library(count_kmers_report STATIC count_kmers_report.cpp)
+target_link_libraries(count_kmers_report PUBLIC fasta PRIVATE CLI11::CLI11)
+
 add_executable(count_kmers count_kmers.cpp)
 # Your own project links bykey::bykey. This part of it is quicker to build.
-target_link_libraries(count_kmers PRIVATE bykey_tables fasta CLI11::CLI11)
+target_link_libraries(count_kmers PRIVATE bykey_tables count_kmers_report)
+
+if(BYKEY_BUILD_MPI)
+  add_executable(count_kmers_mpi count_kmers_mpi.cpp)
+  target_link_libraries(count_kmers_mpi PRIVATE bykey::mpi count_kmers_report)
+endif()
 
 foreach(example downsample_voxels remap_ids)
   add_executable(${example} ${example}.cpp)

@@ -22,6 +22,10 @@ endif()
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders mpi)  # It has a main() of its own, and runs under mpiexec.
+if(BYKEY_BUILD_MPI)
+  add_subdirectory(mpi)
+endif()
 
 foreach(folder IN LISTS folders)
   set(program ${folder}_test)

@@ -25,6 +25,16 @@ if(BYKEY_CUDA)
   add_kmer_test("two genomes on the best device" ${two_genomes})
 endif()
 
+if(BYKEY_BUILD_MPI)
+  function(add_ranks_test name expected)
+    bykey_add_mpi_test("examples/count_kmers_mpi: ${name}" 3 count_kmers_mpi ${ARGN})
+    set_tests_properties("examples/count_kmers_mpi: ${name}" PROPERTIES
+      PASS_REGULAR_EXPRESSION "${expected}")
+  endfunction()
+  add_ranks_test("two genomes" ${two_genomes})
+  add_ranks_test("a missing file" "count_kmers: none.fa: No such file" none.fa)
+endif()
+
 # AAAA and its reverse complement TTTT make three windows, and ACGT one.
 add_kmer_test("a short k" " 4 +2 +tiny.fasta.*count is 3\\..*${agreed}" -k 4 tiny.fasta)
 add_kmer_test("no k-mers" " 0 +0 +0 +tiny.fasta.*${agreed}" tiny.fasta tiny.fasta)

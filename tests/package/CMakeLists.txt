@@ -49,3 +49,11 @@ add_consumer_test(testing_kit -DCatch2_DIR=${Catch2_DIR}
   "-DCMAKE_EXE_LINKER_FLAGS=-L${catch2_folder} -Wl,-rpath,${catch2_folder}")
 add_library(package_kit_consumer OBJECT EXCLUDE_FROM_ALL kit_consumer/main.cpp)
 target_link_libraries(package_kit_consumer PRIVATE bykey::testing)
+
+if(BYKEY_BUILD_MPI)
+  set(consumer ${CMAKE_CURRENT_SOURCE_DIR}/mpi_consumer)
+  add_consumer_test(mpi -DMPI_CXX_COMPILER=${MPI_CXX_COMPILER})
+  set_tests_properties(package/mpi PROPERTIES ENVIRONMENT "${BYKEY_MPI_TEST_ENVIRONMENT}")
+  add_library(package_mpi_consumer OBJECT EXCLUDE_FROM_ALL mpi_consumer/main.cpp)
+  target_link_libraries(package_mpi_consumer PRIVATE bykey::mpi)
+endif()

@@ -1,0 +1,55 @@
+// Small steps on columns that the distributed calls share.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <bykey/copy.hpp>
+#include <bykey/key_columns.hpp>
+
+#include "collective.hpp"
+
+namespace bykey::mpi::detail {
+
+inline constexpr row_type row_number_type = row_type_of<std::int64_t>;
+
+/// Up to `count` rows from `first` on. There are none past the end.
+template <class Void>
+basic_column<Void> slice(basic_column<Void> rows, std::size_t first, std::size_t count) {
+  using byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+  first = std::min(first, rows.size);
+  rows.data = static_cast<byte*>(rows.data) + first * rows.type.bytes();
+  rows.size = std::min(count, rows.size - first);
+  return rows;
+}
+key_columns slice(const key_columns& keys, std::size_t first, std::size_t count);
+
+std::vector<column> views_of(const std::vector<any_vector>& vectors);
+/// Adds `offset` to each of the 64-bit integers in `rows`.
+void add_offset(const stream& s, mutable_column rows, std::int64_t offset);
+
+/// Gives `result` its value. Its memory was taken earlier, while failing was still allowed.
+template <class T>
+pending<T> filled(const stream& s, pending<T> result, const T& value) {
+  bykey::detail::copy_from_host(s, result.data(), &value, sizeof value);
+  return result;
+}
+
+/// Checks that the columns have one length and lie on the stream's device, and adds their types to
+/// the description of the call.
+void check_keys(collective& call, const stream& s, const char* name, const key_columns& keys);
+
+inline const char* name_of(order wanted) {
+  return wanted == order::first_seen ? "first_seen" : wanted == order::sorted ? "sorted" : "any";
+}
+
+/// Where keys are drawn evenly and a row's key has this many copies, 43% of the rows are distinct.
+inline constexpr std::size_t copies_worth_combining = 3;
+
+/// Whether this rank should bring its equal keys together before it sends them: if a row's key has
+/// about `copies` copies, or if one key would bring its owner half a fair share more. Waits.
+bool combining_pays(const stream& s, const key_columns& keys, int ranks,
+                    std::size_t copies = copies_worth_combining);
+
+}  // namespace bykey::mpi::detail
