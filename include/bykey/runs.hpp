@@ -9,9 +9,10 @@
 #include <utility>
 
 #include <bykey/any_operator.hpp>
+#include <bykey/runtime/any_vector.hpp>
+#include <bykey/runtime/function_ref.hpp>
 #include <bykey/runtime/into.hpp>
 #include <bykey/runtime/pending.hpp>
-#include <bykey/runtime/vector.hpp>
 
 namespace bykey {
 
@@ -32,6 +33,15 @@ pending<std::size_t> unique_by_key(const stream& s, const column& keys, const in
                                    const mutable_column& run_keys, const mutable_column& run_values,
                                    const any_equality& equal = {});
 
+/// One of the calls above, with all but its two outputs given.
+using run_writer = function_ref<pending<std::size_t>(const mutable_column&, const mutable_column&)>;
+
+/// What `write` gives, in vectors: the key of each run, and a row of type `values`. They first have
+/// room for any result, or, where memory is short, for the runs that one more pass counts.
+[[nodiscard]] std::pair<any_vector, any_vector> collect_runs(const stream& s, const column& keys,
+                                                             row_type values, run_writer write,
+                                                             const any_equality& equal = {});
+
 // The same on typed arrays.
 
 namespace detail {
@@ -39,22 +49,18 @@ namespace detail {
 /// The number of runs. Waits.
 std::size_t count_runs(const stream& s, const column& keys, const any_equality& equal);
 
-/// Gives what `call(into(run_keys, run_values))` writes. The outputs have room for any result, or,
-/// where memory is short, for the runs that a first pass counts.
+/// Gives what `call(into(run_keys, run_values))` writes.
 template <class Value, class Compiler, class Keys, class Equal, class Call>
 auto collect_runs(const stream& s, const Keys& keys, const Equal& equal, const Call& call) {
-  const auto collect = [&](std::size_t room) {
-    auto run_keys = new_output<value_of<Keys>>(s, room);
-    auto run_values = new_output<Value>(s, room);
-    const std::size_t runs = call(into(run_keys, run_values)).get();
-    run_keys = trimmed(s, std::move(run_keys), runs);
-    return std::pair{std::move(run_keys), trimmed(s, std::move(run_values), runs)};
+  using key = value_of<Keys>;
+  const auto write = [&](const mutable_column& left, const mutable_column& right) {
+    return call(into(span<key>{static_cast<key*>(left.data), left.size, s.device()},
+                     span<Value>{static_cast<Value*>(right.data), right.size, s.device()}));
   };
-  try {
-    return collect(std::size(keys));
-  } catch (const out_of_memory&) {
-    return collect(count_runs(s, keys, erase_equality<value_of<Keys>, Compiler>(equal)));
-  }
+  auto [run_keys, run_values] =
+      bykey::collect_runs(s, keys, row_type_of<Value>, write, erase_equality<key, Compiler>(equal));
+  return std::pair{std::move(run_keys).template as<key>(),
+                   std::move(run_values).template as<Value>()};
 }
 
 }  // namespace detail
