@@ -6,6 +6,8 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
+from inputs import PLAIN_KINDS
+
 SHADES = ["#9ecae1", "#4292c6", "#08306b"]
 
 
@@ -17,8 +19,9 @@ def power(count):
 
 
 def draw(axes, report):
-    rows = max(result["rows"] for result in report["results"])
-    results = [result for result in report["results"] if result["rows"] == rows]
+    results = [result for result in report["results"] if result["keys"] in PLAIN_KINDS]
+    rows = max(result["rows"] for result in results)
+    results = [result for result in results if result["rows"] == rows]
     works = list(dict.fromkeys(result["work"] for result in results))
     pools = sorted({result["distinct"] for result in results})
     height = 0.8 / len(pools)
@@ -57,7 +60,7 @@ def draw(axes, report):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reports", type=Path, nargs="+", help="files from benchmark.py --output")
+    parser.add_argument("reports", type=Path, nargs="+", help="files of benchmark.py --headline")
     parser.add_argument("--output", type=Path, required=True, help="an .svg or .png file")
     options = parser.parse_args()
 
