@@ -1,6 +1,6 @@
 # The Python package. In the build tree it is importable from this folder's binary folder; the
 # component `python` installs it as a wheel holds it.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 bykey_require(nanobind 2.12 CONFIG CONDA nanobind)
@@ -10,7 +10,7 @@ if(NOT BYKEY_CUDA)
   set_source_files_properties(src/kernels.cu PROPERTIES LANGUAGE CXX)
 endif()
 nanobind_add_module(bykey_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources} src/kernels.cu)
-target_link_libraries(bykey_python PRIVATE bykey::bykey bykey_warnings)
+target_link_libraries(bykey_python PRIVATE bykey::bykey bykey_warnings Python::NumPy)
 target_compile_definitions(bykey_python PRIVATE BYKEY_VERSION="${PROJECT_VERSION}")
 set(package ${CMAKE_CURRENT_BINARY_DIR}/bykey)
 set_target_properties(bykey_python PROPERTIES
@@ -18,7 +18,7 @@ set_target_properties(bykey_python PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${package}
   INSTALL_RPATH $ORIGIN/lib
   CUDA_VISIBILITY_PRESET hidden
-  BYKEY_SYSTEM_INCLUDES "${Python_INCLUDE_DIRS};${NB_DIR}/include")
+  BYKEY_SYSTEM_INCLUDES "${Python_INCLUDE_DIRS};${Python_NumPy_INCLUDE_DIRS};${NB_DIR}/include")
 
 file(GLOB python_files CONFIGURE_DEPENDS bykey/*.py bykey/*.pyi bykey/py.typed)
 file(MAKE_DIRECTORY ${package})

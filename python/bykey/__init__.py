@@ -6,12 +6,14 @@ stream, and return that library's arrays.
 """
 
 from ._core import DeviceError, __version__
-from ._groups import group_by, isin, join, join_size, unique
-from ._indexes import KeyIndex, MultiMap
+from ._groups import GroupAccumulator, group_by, unique
+from ._indexes import KeyIndex, MultiMap, MultiSet
+from ._joins import JoinIndex, isin, join, join_size
 from ._ordered import (
     argsort,
     exclusive_scan,
     inclusive_scan,
+    reduce,
     reduce_by_key,
     run_length_encode,
     searchsorted,
@@ -36,12 +38,15 @@ from ._tables import HashMap, HashSet
 __all__ = [
     "BloomFilter",
     "DeviceError",
+    "GroupAccumulator",
     "HashMap",
     "HashSet",
     "HyperLogLog",
+    "JoinIndex",
     "KeyIndex",
     "MemoryStats",
     "MultiMap",
+    "MultiSet",
     "__version__",
     "argsort",
     "cpu_threads",
@@ -53,6 +58,7 @@ __all__ = [
     "join",
     "join_size",
     "memory_stats",
+    "reduce",
     "reduce_by_key",
     "run_length_encode",
     "searchsorted",

@@ -1,10 +1,12 @@
 """Where a call runs, and whose arrays it returns."""
 
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from numpy import ndarray
 
 from . import _core
+from ._core import Call
 from ._libraries import CPU, LISTS, NUMPY, Library, library_of
 
 #: An array of any supported library, a dataframe column, a list or a scalar.
@@ -12,12 +14,8 @@ ArrayLike: TypeAlias = Any
 #: An array of the same library and on the same device as the call's first array.
 Array: TypeAlias = Any
 
-
-def is_columns(keys: ArrayLike) -> bool:
-    """A tuple of numbers is a list. Any other tuple holds the columns of row keys."""
-    return isinstance(keys, tuple) and any(
-        hasattr(column, "__len__") or hasattr(column, "__dlpack__") for column in keys
-    )
+NUMPY_CALL = Call(NUMPY, CPU)
+_cached_call = lru_cache(maxsize=128)(Call)
 
 
 def first_array(arguments: tuple[ArrayLike, ...]) -> tuple[Library, ArrayLike]:
@@ -32,60 +30,8 @@ def first_array(arguments: tuple[ArrayLike, ...]) -> tuple[Library, ArrayLike]:
     return LISTS, None
 
 
-class Call:
-    """A library's current stream on one device."""
-
-    __slots__ = ("library", "stream")
-
-    def __init__(self, library: Library, stream: _core.Stream) -> None:
-        self.library = library
-        self.stream = stream
-
-    def take(self, array: ArrayLike, name: str) -> _core.Array:
-        library = NUMPY if type(array) is ndarray else library_of(array)
-        if library is self.library:
-            return library.take(self.stream, array, name)
-        return library.take_foreign(self.stream, array, name)
-
-    def take_optional(self, array: ArrayLike | None, name: str) -> _core.Array | None:
-        return None if array is None else self.take(array, name)
-
-    def take_host(self, array: ArrayLike | None, name: str) -> _core.Array | None:
-        """As `take_optional`, but what is on the host stays there."""
-        if array is None:
-            return None
-        library = library_of(array)
-        if library.device_of(array) in (None, "cpu"):
-            return library.take(CPU, array, name)
-        return self.take(array, name)
-
-    def take_rows(self, array: ArrayLike, name: str) -> _core.Array:
-        """An array whose first axis counts its rows. A scalar is one row."""
-        if type(array) is ndarray and array.ndim:
-            return NUMPY.take(self.stream, array, name)
-        rows = self.take(array, name)
-        return rows if rows.ndim else rows.reshape((1,))
-
-    def take_keys(self, keys: ArrayLike, name: str) -> list[_core.Array]:
-        if isinstance(keys, tuple) and is_columns(keys):
-            return [self.take_rows(column, name) for column in keys]
-        return [self.take_rows(keys, name)]
-
-    def give(self, array: _core.Array) -> Array:
-        return self.library.give(self.stream, array)
-
-    def give_keys(self, columns: list[_core.Array], as_tuple: bool) -> Array:
-        if as_tuple:
-            return tuple(map(self.give, columns))
-        return self.library.give(self.stream, columns[0])
-
-
-#: Made once, since it is a good part of the cost of a small call.
-NUMPY_CALL = Call(NUMPY, CPU)
-
-
 def call_on(device: str, library: Library) -> Call:
-    return Call(library, library.stream(device))
+    return _cached_call(library, library.stream(device))
 
 
 def call_for(*arguments: ArrayLike) -> Call:
@@ -93,4 +39,25 @@ def call_for(*arguments: ArrayLike) -> Call:
     if type(arguments[0]) is ndarray:
         return NUMPY_CALL
     library, array = first_array(arguments)
-    return call_on(library.device_of(array) or "cpu", library)
+    return _cached_call(library, library.stream(library.device_of(array) or "cpu"))
+
+
+def take_values(call: Call, values: ArrayLike, name: str) -> _core.Array:
+    """Lists and scalars stay on the host, where checking them needs no wait."""
+    if library_of(values) is LISTS:
+        return LISTS.take(CPU, values, name)
+    return call.take(values, name)
+
+
+def take_setting(call: Call, value: ArrayLike | None, name: str) -> _core.Array | None:
+    """One value, such as a default, which may lie on the host wherever the call runs."""
+    if value is None:
+        return None
+    library = library_of(value)
+    if library.device_of(value) in (None, "cpu"):
+        return library.take(CPU, value, name)
+    return call.take(value, name)
+
+
+def take_mask(call: Call, mask: ArrayLike | None) -> _core.Array | None:
+    return None if mask is None else call.take(mask, "mask")

@@ -1,26 +1,24 @@
-"""What all containers share: a key type, a device, copying and pickling."""
+"""What all containers share: a key type, listing, copying and pickling."""
 
-import warnings
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar, Protocol, Self
 
-from numpy import ndarray
-
-from . import _call, _core, _dtypes, _format
-from ._call import NUMPY_CALL, Array, ArrayLike, Call, call_on, first_array
+from . import _core, _dtypes, _format
+from ._call import Array, ArrayLike
+from ._core import Call
 from ._dtypes import DTypeLike
-from ._libraries import CPU, LISTS, NUMPY
+from ._libraries import CPU
+from ._resident import Copyable, device_to_load_on, one_flag
 
 
 class _Store(Protocol):
     def size(self, stream: _core.Stream, /) -> int: ...
-    def clear(self, stream: _core.Stream, /) -> None: ...
     def contains(self, stream: _core.Stream, keys: list[_core.Array], /) -> _core.Array: ...
     def items(self, stream: _core.Stream, /) -> tuple[list[_core.Array], _core.Array | None]: ...
 
 
-class Container(ABC):
+class Container(Copyable):
     """Keys of one type on one device.
 
     Every call takes a batch of keys, of any shape. A key that the type cannot hold exactly is
@@ -32,24 +30,16 @@ class Container(ABC):
     _store: _Store
 
     def __init__(self, key_dtype: DTypeLike, device: object) -> None:
-        self._has_columns = _dtypes.is_columns(key_dtype)
-        columns = key_dtype if self._has_columns else (key_dtype,)
-        self._key = [_dtypes.row_format(column) for column in columns]
+        super().__init__(device)
+        self._key_dtype = _dtypes.key_names(key_dtype)
+        self._has_columns = isinstance(self._key_dtype, tuple)
+        self._key = _dtypes.key_formats(key_dtype)
         self._value: _core.RowFormat | None = None
-        self._device = _core.device_name(str(device))
-        #: That of the last array given, for the calls that take none.
-        self._library = LISTS
 
     @property
     def key_dtype(self) -> str | tuple[str, ...]:
         """A name such as "int64" or "int32[3]", or a tuple with one for each key column."""
-        names = tuple(column.name for column in self._key)
-        return names if self._has_columns else names[0]
-
-    @property
-    def device(self) -> str:
-        """Either "cpu" or a name such as "cuda:0"."""
-        return self._device
+        return self._key_dtype
 
     def contains(self, keys: ArrayLike) -> Array:
         """For each key, whether it is present."""
@@ -59,10 +49,6 @@ class Container(ABC):
     def keys(self, *, like: ArrayLike | None = None) -> Array:
         """All keys, in the library of the array `like`, or else of the last array given."""
         return self._items(like)[0]
-
-    def clear(self) -> None:
-        """Removes all keys."""
-        self._store.clear(self._stream())
 
     def to(self, device: object) -> Self:
         """A copy on `device`."""
@@ -83,10 +69,7 @@ class Container(ABC):
 
     def __contains__(self, key: ArrayLike) -> bool:
         call, columns = self._take(key, "in: key")
-        found = self._store.contains(call.stream, columns)
-        if found.ndim > 0:
-            raise TypeError("in: takes one key; use contains() for a batch")
-        return bool(LISTS.give(call.stream, found))
+        return one_flag(call, self._store.contains(call.stream, columns))
 
     def __iter__(self) -> Iterator[Any]:
         keys = self.keys(like=[])
@@ -96,55 +79,28 @@ class Container(ABC):
         types = ", ".join(map(repr, self._arguments()))
         return f"<{type(self).__name__}({types}, device={self._device!r}) of size {len(self)}>"
 
-    def __copy__(self) -> Self:
-        return self.to(self._device)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self.__copy__()
-
     def __reduce__(self) -> tuple[Any, ...]:
         return self._unpickle, (self.to_bytes(), self._device)
 
     @classmethod
     def _unpickle(cls, data: bytes, device: str) -> Self:
         """Pickles name this method."""
-        if device != "cpu" and device not in _core.devices():
-            warnings.warn(f"there is no {device}: loading on the CPU", RuntimeWarning, stacklevel=2)
-            device = "cpu"
-        return cls.from_bytes(data, device=device)
-
-    @abstractmethod
-    def _open(self, stream: _core.Stream) -> None:
-        """Makes the empty store."""
+        return cls.from_bytes(data, device=device_to_load_on(device))
 
     @abstractmethod
     def _load(
         self, stream: _core.Stream, keys: list[_core.Array], values: _core.Array | None
     ) -> None:
-        """Inserts what the store's `items` gave."""
-
-    def _stream(self) -> _core.Stream:
-        return self._library.stream(self._device)
+        """Makes the store, from what a store's `items` gave."""
 
     def _take(
         self, keys: ArrayLike, name: str, values: ArrayLike | None = None
     ) -> tuple[Call, list[_core.Array]]:
-        if type(keys) is ndarray and self._device == "cpu":
-            self._library = NUMPY
-            return NUMPY_CALL, [NUMPY.take(CPU, keys, name)]
-        library, _ = first_array((keys, values))
-        call = call_on(self._device, library)
-        if isinstance(keys, tuple) and (self._has_columns or _call.is_columns(keys)):
-            columns = [call.take(column, name) for column in keys]
-        else:
-            columns = [call.take(keys, name)]
-        if library is not LISTS:
-            self._library = library
-        return call, columns
+        call = self._call_for(keys, values)
+        return call, call.take_batch(keys, name, self._has_columns)
 
     def _items(self, like: ArrayLike | None) -> tuple[Array, Array]:
-        library = self._library if like is None else first_array((like,))[0]
-        call = call_on(self._device, library)
+        call = self._call_like(like)
         keys, values = self._store.items(call.stream)
         return call.give_keys(keys, self._has_columns), values and call.give(values)
 
@@ -164,14 +120,25 @@ class Container(ABC):
         Container.__init__(self, tuple(key) if isinstance(key, list) else key, device)
         self._value = _dtypes.row_format(value[0]) if value else None
         stream = self._stream()
-        self._open(stream)
         if stream is not CPU:
             arrays = [_core.copy(stream, array) for array in arrays]
         self._load(stream, arrays[: len(self._key)], arrays[-1] if value else None)
         return self
 
 
-class Mapping(Container):
+class _MutableStore(_Store, Protocol):
+    def clear(self, stream: _core.Stream, /) -> None: ...
+
+
+class MutableContainer(Container):
+    _store: _MutableStore
+
+    def clear(self) -> None:
+        """Removes all keys."""
+        self._store.clear(self._stream())
+
+
+class Mapping(MutableContainer):
     """A container whose keys have values."""
 
     @property

@@ -1,6 +1,8 @@
 """The types of a container's keys and values."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,18 +15,35 @@ DTypeLike: TypeAlias = Any
 _TRAILING_EXTENT = re.compile(r"(.*)\[(\d+)\]")
 
 
+@lru_cache(typed=True)
 def row_format(spec: DTypeLike) -> _core.RowFormat:
     name, shape = _parse(spec)
     return _core.RowFormat(name, shape)
 
 
+@lru_cache(typed=True)
+def key_formats(spec: DTypeLike) -> Sequence[_core.RowFormat]:
+    """One for each key column."""
+    return tuple(map(row_format, spec if is_columns(spec) else (spec,)))
+
+
+@lru_cache(typed=True)
+def key_names(spec: DTypeLike) -> str | tuple[str, ...]:
+    """A name such as "int64" or "int32[3]", or a tuple with one for each key column."""
+    names = tuple(column.name for column in key_formats(spec))
+    return names if is_columns(spec) else names[0]
+
+
+@lru_cache(typed=True)
 def is_columns(spec: DTypeLike) -> bool:
     """Whether `spec` lists the dtypes of several key columns."""
     return isinstance(spec, tuple) and not (len(spec) == 2 and _is_shape(spec[1]))
 
 
 def _is_shape(value: Any) -> bool:
-    return all(isinstance(each, int) for each in (value if isinstance(value, tuple) else [value]))
+    if not isinstance(value, tuple):
+        return isinstance(value, int)
+    return all(isinstance(each, int) for each in value)
 
 
 def _parse(spec: DTypeLike) -> tuple[str, tuple[int, ...]]:

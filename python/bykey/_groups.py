@@ -1,21 +1,25 @@
-"""Unique, membership, group-by and joins, on keys in any order.
+"""Unique and group-by, on keys in any order.
 
-Keys compare by value, whatever their dtypes. NaN equals NaN, and -0.0 equals 0.0.
+NaN equals NaN, and -0.0 equals 0.0.
 """
 
 from collections.abc import Sequence
 from math import prod
-from typing import Literal, TypeAlias
+from typing import Literal, NoReturn, TypeAlias
 
 from numpy.lib.array_utils import normalize_axis_index
 
 from . import _core
-from ._call import Array, ArrayLike, Call, call_for, is_columns
+from ._arguments import checked_count
+from ._call import Array, ArrayLike, call_for
+from ._core import Call, is_columns
+from ._resident import Resident
 
 Aggregate: TypeAlias = Literal[
     "sum", "count", "min", "max", "mean", "var", "first", "last", "argmin", "argmax"
 ]
-How: TypeAlias = Literal["inner", "left", "right", "outer", "semi", "anti"]
+Order: TypeAlias = Literal["first_seen", "sorted", "any"]
+Values: TypeAlias = ArrayLike | Sequence[tuple[ArrayLike, Aggregate]]
 
 
 def unique(
@@ -50,7 +54,9 @@ def unique(
         array = call.take(ar, "unique: ar")
         if axis is not None:
             axis = normalize_axis_index(axis, array.ndim)
-        columns = [_flat(array) if axis is None else _move_axis(call, array, axis, 0)]
+            columns = [_move_axis(call, array, axis, 0)]
+        else:
+            columns = [array if array.ndim == 1 else array.reshape((array.size,))]
 
     keys, parts = _core.unique(
         call.stream,
@@ -66,47 +72,15 @@ def unique(
         inverse = 1 if return_index else 0
         parts[inverse] = parts[inverse].reshape(array.shape)
     distinct = call.give_keys(keys, as_tuple)
-    return (distinct, *map(call.give, parts)) if parts else distinct
-
-
-def isin(
-    element: ArrayLike,
-    test_elements: ArrayLike,
-    assume_unique: bool = False,
-    invert: bool = False,
-    *,
-    kind: str | None = None,
-    axis: Literal[0] | None = None,
-) -> Array:
-    """For each of `element`, whether it is among `test_elements`, as `numpy.isin` gives.
-
-    With `axis=0`, or for two tuples of columns, it compares rows. `assume_unique` and `kind` only
-    choose NumPy's method, and have no effect.
-
-    >>> isin([[1, 2], [3, 4]], [4, 1]).tolist()
-    [[True, False], [False, True]]
-    >>> isin([[1, 2], [3, 4]], [[3, 4]], axis=0)
-    array([False,  True])
-    """
-    if axis not in (None, 0):
-        raise ValueError(f"isin: axis is {axis}, not None or 0")
-    call = call_for(element, test_elements)
-    if axis == 0 or is_columns(element):
-        keys = call.take_keys(element, "isin: element")
-        members = call.take_keys(test_elements, "isin: test_elements")
-        return call.give(_core.isin(call.stream, keys, members, bool(invert)))
-    array = call.take(element, "isin: element")
-    members = [_flat(call.take(test_elements, "isin: test_elements"))]
-    flags = _core.isin(call.stream, [_flat(array)], members, bool(invert))
-    return call.give(flags if array.ndim == 1 else flags.reshape(array.shape))
+    return (distinct, *call.give_all(parts)) if parts else distinct
 
 
 def group_by(
     keys: ArrayLike,
-    values: ArrayLike | Sequence[tuple[ArrayLike, Aggregate]],
+    values: Values,
     op: Aggregate | None = None,
     *,
-    order: Literal["first_seen", "sorted", "any"] = "first_seen",
+    order: Order = "first_seen",
     reproducible: bool = False,
     ddof: int = 1,
 ) -> tuple[Array, ...]:
@@ -122,64 +96,95 @@ def group_by(
     >>> group_by([7, 3, 7], [([1, 2, 4], "max"), (None, "count")], order="sorted")
     (array([3, 7]), array([2, 4]), array([1, 2]))
     """
-    if op is not None:
-        pairs = [(values, op)]
-    elif isinstance(values, list | tuple) and all(map(_is_aggregate, values)):
-        pairs = list(values)
-    else:
-        raise TypeError("group_by: needs values and an op, or a list of (values, op) pairs")
-    if not 0 <= ddof < 2**32:
-        raise ValueError(f"group_by: ddof is {ddof}, not 0 to 2^32 - 1")
-    call = call_for(keys, *pairs)
-    columns = call.take_keys(keys, "group_by: keys")
-    aggregates = []
-    for column, name in pairs:
-        is_read = column is not None and name != "count"
-        aggregates.append((call.take_rows(column, "group_by: values") if is_read else None, name))
+    pairs = _pairs("group_by", values, op)
+    call = call_for(keys, pairs)
     groups, results = _core.group_by(
-        call.stream, columns, aggregates, order, bool(reproducible), ddof
+        call.stream,
+        call.take_keys(keys, "group_by: keys"),
+        _take_pairs(call, pairs, "group_by: values"),
+        order,
+        bool(reproducible),
+        1 if ddof == 1 else checked_count("group_by: ddof", ddof, bits=32),
     )
-    return call.give_keys(groups, is_columns(keys)), *map(call.give, results)
+    return call.give_keys(groups, is_columns(keys)), *call.give_all(results)
 
 
-def join(left: ArrayLike, right: ArrayLike, how: How = "inner") -> Array:
-    """The row numbers of each pair of equal keys, by left row and then right row.
+class GroupAccumulator(Resident):
+    """A group-by that takes its rows batch after batch, and keeps only each group's state.
 
-    "left" also pairs each unmatched left row with -1, and "outer" each unmatched row of either
-    side. "right" mirrors "left", in its order too. "semi" and "anti" give one array: the left rows
-    that have a match, or have none. Keys are an array, whose rows count if it is 2-D, or a tuple
-    of columns.
+    The options are those of `group_by`. The first batch that has rows sets the aggregates and
+    dtypes, and later ones are converted to those. "argmin" and "argmax" count rows from the start
+    of the first batch. It cannot be copied or pickled.
 
-    >>> join([5, 6, 7], [7, 5, 7], how="left")
-    (array([0, 1, 2, 2]), array([ 1, -1,  0,  2]))
+    >>> totals = GroupAccumulator()
+    >>> totals.add([7, 3], [1, 2], "sum")
+    >>> totals.add([7, 9], [4, 8], "sum")
+    >>> totals.result()
+    (array([7, 3, 9]), array([5, 2, 8]))
     """
-    call = call_for(left, right)
-    left_rows, right_rows = _core.join(
-        call.stream, call.take_keys(left, "join: left"), call.take_keys(right, "join: right"), how
-    )
-    if how in ("semi", "anti"):
-        return call.give(left_rows)
-    return call.give(left_rows), call.give(right_rows)
+
+    def __init__(
+        self,
+        *,
+        order: Order = "first_seen",
+        reproducible: bool = False,
+        ddof: int = 1,
+        device: object = "cpu",
+    ) -> None:
+        super().__init__(device)
+        ddof = checked_count("GroupAccumulator: ddof", ddof, bits=32)
+        self._store = _core.GroupAccumulator(self._stream(), order, bool(reproducible), ddof)
+        self._has_columns = False
+
+    def add(self, keys: ArrayLike, values: Values, op: Aggregate | None = None) -> None:
+        """Takes a batch, in the form that `group_by` takes."""
+        pairs = _pairs("add", values, op)
+        call = self._call_for(keys, pairs)
+        columns = call.take_keys(keys, "add: keys")
+        self._store.add(call.stream, columns, _take_pairs(call, pairs, "add: values"))
+        self._has_columns = is_columns(keys)
+
+    def result(self, *, like: ArrayLike | None = None) -> tuple[Array, ...]:
+        """What `group_by` gives for all rows so far, but for the rounding of sums of floats.
+
+        It is in the library of the array `like`, or else of the last array given.
+        """
+        call = self._call_like(like)
+        groups, results = self._store.result(call.stream)
+        return call.give_keys(groups, self._has_columns or len(groups) > 1), *call.give_all(results)
+
+    def __len__(self) -> int:
+        return self._store.size(self._stream())
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}(device={self._device!r}) of {len(self)} groups>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a GroupAccumulator cannot be copied or pickled; save its result()")
 
 
-def join_size(left: ArrayLike, right: ArrayLike, how: How = "inner") -> int:
-    """The number of rows that `join` would give. It takes no memory for them.
+_Pairs: TypeAlias = tuple[tuple[ArrayLike, Aggregate], ...]
 
-    >>> join_size([0] * 65536, [0] * 65536)
-    4294967296
-    """
-    call = call_for(left, right)
-    return _core.join_size(
-        call.stream, call.take_keys(left, "join: left"), call.take_keys(right, "join: right"), how
-    )
+
+def _pairs(name: str, values: Values, op: Aggregate | None) -> _Pairs:
+    if op is not None:
+        if not isinstance(op, str):
+            raise TypeError(f"{name}: op is {op!r}, not a name such as 'sum'")
+        return ((values, op),)
+    if isinstance(values, list | tuple) and all(map(_is_aggregate, values)):
+        return tuple(values)
+    raise TypeError(f"{name}: needs values and an op, or a list of (values, op) pairs")
+
+
+def _take_pairs(call: Call, pairs: _Pairs, name: str) -> list[tuple[_core.Array | None, str]]:
+    return [
+        (None if column is None or op == "count" else call.take_rows(column, name), op)
+        for column, op in pairs
+    ]
 
 
 def _is_aggregate(pair: object) -> bool:
     return isinstance(pair, tuple) and len(pair) == 2 and isinstance(pair[1], str)
-
-
-def _flat(array: _core.Array) -> _core.Array:
-    return array if array.ndim == 1 else array.reshape((array.size,))
 
 
 def _move_axis(call: Call, array: _core.Array, source: int, target: int) -> _core.Array:

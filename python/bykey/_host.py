@@ -1,5 +1,6 @@
 """Lists and dataframe columns, as NumPy arrays that hold exactly their values."""
 
+from collections.abc import Set, ValuesView
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,7 +15,9 @@ _EXACT_IN_FLOAT64 = 2**53
 
 def from_python(values: Any, name: str) -> NDArray[Any]:
     """Converts a scalar or a sequence. Unlike `np.asarray`, it never rounds an integer."""
-    if isinstance(values, set | frozenset):
+    if type(values) is float:
+        return np.asarray(values)
+    if not isinstance(values, (list, int)) and isinstance(values, (Set, ValuesView)):
         values = list(values)
     array = np.asarray(values)
     may_have_rounded = array.dtype.char == "d" and (np.abs(array) >= _EXACT_IN_FLOAT64).any()
@@ -40,7 +43,7 @@ def from_python(values: Any, name: str) -> NDArray[Any]:
 
 def from_column(column: Any, name: str) -> NDArray[Any]:
     """Converts a pandas, Polars or Arrow column. Times with a zone come out in UTC."""
-    if hasattr(column, "columns"):
+    if hasattr(type(column), "columns"):
         raise TypeError(f"{name}: is a whole table; pass a column, or a tuple of columns")
     if hasattr(column, "isna"):
         return _from_pandas(column, name)

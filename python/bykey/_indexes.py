@@ -1,12 +1,12 @@
-"""Containers that keep their keys in order: key indexes and multimaps."""
+"""Containers that keep their keys in order: key indexes, multimaps and multisets."""
 
 from . import _core, _dtypes
-from ._call import Array, ArrayLike, call_on, first_array
-from ._container import Container, Mapping
+from ._call import Array, ArrayLike, take_values
+from ._container import Mapping, MutableContainer
 from ._dtypes import DTypeLike
 
 
-class KeyIndex(Container):
+class KeyIndex(MutableContainer):
     """Numbers keys 0, 1, 2... in the order in which it first sees them, over any number of batches.
 
     `keys` lists them by id.
@@ -23,7 +23,7 @@ class KeyIndex(Container):
 
     def __init__(self, key_dtype: DTypeLike, *, device: object = "cpu") -> None:
         super().__init__(key_dtype, device)
-        self._open(self._stream())
+        self._store = _core.KeyIndex(self._stream(), self._key)
 
     def encode(self, keys: ArrayLike) -> Array:
         """The id of each key. New keys get the next ids."""
@@ -37,20 +37,64 @@ class KeyIndex(Container):
 
     def decode(self, ids: ArrayLike) -> Array:
         """The key of each id. Raises `ValueError` for an id that no key has, and so waits."""
-        call = call_on(self._device, first_array((ids,))[0])
+        call = self._call_for(ids)
         keys = self._store.decode(call.stream, call.take(ids, "decode: ids"))
         return call.give_keys(keys, self._has_columns)
-
-    def _open(self, stream: _core.Stream) -> None:
-        self._store = _core.KeyIndex(stream, self._key)
 
     def _load(
         self, stream: _core.Stream, keys: list[_core.Array], values: _core.Array | None
     ) -> None:
+        self._store = _core.KeyIndex(stream, self._key)
         self._store.encode(stream, keys)
 
 
-class MultiMap(Mapping):
+class _Repeating(MutableContainer):
+    _store: _core.MultiMap
+
+    def count(self, keys: ArrayLike) -> Array:
+        """How many rows have each key."""
+        call, columns = self._take(keys, "count: keys")
+        return call.give(self._store.count(call.stream, columns))
+
+    def retrieve(self, keys: ArrayLike) -> tuple[Array, Array]:
+        """Offsets and values: key `i` has `values[offsets[i]:offsets[i + 1]]`, oldest first.
+
+        The values of a `MultiSet` are positions in its `keys()`.
+        """
+        call, columns = self._take(keys, "retrieve: keys")
+        return call.give_all(self._store.retrieve(call.stream, columns))
+
+    def _load(
+        self, stream: _core.Stream, keys: list[_core.Array], values: _core.Array | None
+    ) -> None:
+        self._store = _core.MultiMap(stream, self._key, self._value)
+        self._store.insert(stream, keys, values)
+
+
+class MultiSet(_Repeating):
+    """A set in which a key may repeat. `keys` lists them in the order of their insertion.
+
+    The first query after an `add` indexes all rows.
+
+    >>> bag = MultiSet("int64")
+    >>> bag.add([2, 2, 3])
+    >>> bag.count([2, 4])
+    array([2, 0])
+    """
+
+    _saved_as = "MultiSet"
+
+    def __init__(self, key_dtype: DTypeLike, *, device: object = "cpu") -> None:
+        super().__init__(key_dtype, device)
+        self._store = _core.MultiMap(self._stream(), self._key, None)
+
+    def add(self, keys: ArrayLike) -> None:
+        """Adds every key."""
+        call, columns = self._take(keys, "add: keys")
+        self._store.insert(call.stream, columns, None)
+
+
+class MultiMap(_Repeating, Mapping):
     """A map in which a key may repeat. `items` lists its rows in the order of their insertion.
 
     The first query after an insert indexes all rows, so it suits a few large batches followed by
@@ -63,37 +107,15 @@ class MultiMap(Mapping):
     """
 
     _saved_as = "MultiMap"
-    _store: _core.MultiMap
 
     def __init__(
         self, key_dtype: DTypeLike, value_dtype: DTypeLike, *, device: object = "cpu"
     ) -> None:
         super().__init__(key_dtype, device)
         self._value = _dtypes.row_format(value_dtype)
-        self._open(self._stream())
+        self._store = _core.MultiMap(self._stream(), self._key, self._value)
 
     def insert(self, keys: ArrayLike, values: ArrayLike) -> None:
         """Adds every row. Values are broadcast and converted as in a `HashMap`."""
         call, columns = self._take(keys, "insert: keys", values)
-        self._store.insert(call.stream, columns, call.take(values, "insert: values"))
-
-    def count(self, keys: ArrayLike) -> Array:
-        """How many rows have each key."""
-        call, columns = self._take(keys, "count: keys")
-        return call.give(self._store.count(call.stream, columns))
-
-    def retrieve(self, keys: ArrayLike) -> tuple[Array, Array]:
-        """Offsets and values: key `i` has `values[offsets[i]:offsets[i + 1]]`, oldest first."""
-        call, columns = self._take(keys, "retrieve: keys")
-        offsets, values = self._store.retrieve(call.stream, columns)
-        return call.give(offsets), call.give(values)
-
-    def _open(self, stream: _core.Stream) -> None:
-        assert self._value is not None
-        self._store = _core.MultiMap(stream, self._key, self._value)
-
-    def _load(
-        self, stream: _core.Stream, keys: list[_core.Array], values: _core.Array | None
-    ) -> None:
-        assert values is not None
-        self._store.insert(stream, keys, values)
+        self._store.insert(call.stream, columns, take_values(call, values, "insert: values"))

@@ -6,7 +6,7 @@ before the caller has imported it.
 
 import sys
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,11 +29,16 @@ def _cuda_stream(device: str, handle: int) -> _core.Stream:
 
 def bits_of(array: _core.Array) -> NDArray[Any]:
     """A host array of any dtype, as unsigned integers."""
-    return np.from_dlpack(array.view(f"uint{8 * array.itemsize}").to_dlpack_producer())
+    return np.asarray(array.view(f"uint{8 * array.itemsize}").to_numpy())
 
 
 class Library:
     """Lists and scalars. They have no device, and so go wherever the call runs."""
+
+    #: Whether results on the CPU are NumPy's.
+    gives_numpy = True
+    #: An array type that `Call` takes and gives itself, if it has DLPack's table of functions.
+    exchanged_type: type | None = None
 
     def device_of(self, array: Any) -> str | None:
         return None
@@ -55,23 +60,25 @@ class Library:
         """As `take`, on a stream of another library."""
         return self.take(stream, array, name)
 
+    def take_any(self, stream: _core.Stream, array: Any, name: str) -> _core.Array:
+        """As `take`, for an array of any library."""
+        library = library_of(array)
+        return (library.take if library is self else library.take_foreign)(stream, array, name)
+
     def give(self, stream: _core.Stream, array: _core.Array) -> Any:
         """A result of work on `stream`, as an array of this library."""
         if stream is not CPU:
             array = _core.on_host(stream, array)
-        dtype = array.dtype
-        if not dtype.startswith(_NOT_IN_DLPACK):
-            result = np.from_dlpack(array.to_dlpack_producer())
-        elif dtype != "bfloat16" or "ml_dtypes" in sys.modules:
-            result = bits_of(array).view(dtype)
-        else:
-            return LISTS.give(CPU, _core.cast(CPU, array, "float32", "result", "array"))
-        return result if result.ndim else result[()]
+        if array.dtype == "bfloat16" and "ml_dtypes" not in sys.modules:
+            array = _core.cast(CPU, array, "float32", "result", "array")
+        return array.to_numpy()
 
 
 _PLAIN_DTYPES = frozenset(np.dtype(code) for code in "?bhilBHILefd")
-# DLPack has no times, and NumPy's does not have bfloat16. They travel as their bits.
-_NOT_IN_DLPACK = ("datetime64", "timedelta64", "bfloat16")
+_TAKEN_AS_BITS = ("datetime64", "timedelta64", "bfloat16")
+
+# NumPy takes microseconds to work a name out.
+_name_of = lru_cache(lambda dtype: dtype.name)
 
 
 class NumPy(Library):
@@ -79,14 +86,15 @@ class NumPy(Library):
         return "cpu"
 
     def take(self, stream: _core.Stream, array: Any, name: str) -> _core.Array:
+        array = np.asarray(array)
         dtype = array.dtype
         if dtype in _PLAIN_DTYPES and array.flags.aligned:
             return _core.borrow(stream, array, name, False)
         if not dtype.isnative or not array.flags.aligned:
             return NumPy.take(self, stream, array.astype(dtype.newbyteorder("=")), name)
-        if dtype.name.startswith(_NOT_IN_DLPACK):
+        if (dtype_name := _name_of(dtype)).startswith(_TAKEN_AS_BITS):
             bits = array.view(f"u{dtype.itemsize}")
-            return _core.borrow(stream, bits, name, False).view(dtype.name)
+            return _core.borrow(stream, bits, name, False).view(dtype_name)
         kinds = {"O": "objects", "c": "complex numbers", "V": "records", "f": "long doubles"}
         raise TypeError(
             f"{name}: holds {kinds.get(dtype.kind, 'strings')} (dtype {dtype}), "
@@ -114,6 +122,7 @@ class DLPack(Library):
 
     def __init__(self, from_dlpack: Callable[[Any], Any] | None = None) -> None:
         self._from_dlpack = from_dlpack
+        self.gives_numpy = from_dlpack is None
 
     def device_of(self, array: Any) -> str:
         kind, index = array.__dlpack_device__()
@@ -133,7 +142,7 @@ class DLPack(Library):
         return _core.borrow(stream, capsule, name, True)
 
     def give(self, stream: _core.Stream, array: _core.Array) -> Any:
-        if self._from_dlpack is None and stream is CPU:
+        if self.gives_numpy and stream is CPU:
             return super().give(stream, array)
         stream.wait()
         producer = array.to_dlpack_producer()
@@ -144,6 +153,9 @@ class Torch(DLPack):
     def __init__(self) -> None:
         import torch
 
+        super().__init__(torch.from_dlpack)
+        self.exchanged_type = torch.Tensor
+        self._strided = torch.strided
         self._to_dlpack = torch.utils.dlpack.to_dlpack
         self._from_capsule = torch.utils.dlpack.from_dlpack
         # The public call takes microseconds, since it builds a Stream object.
@@ -154,7 +166,7 @@ class Torch(DLPack):
         )
 
     def device_of(self, array: Any) -> str:
-        return f"cuda:{array.get_device()}" if array.is_cuda else "cpu"
+        return _gpu_name(array.get_device()) if array.is_cuda else "cpu"
 
     def stream(self, device: str) -> _core.Stream:
         if device == "cpu":
@@ -164,6 +176,8 @@ class Torch(DLPack):
     def take(self, stream: _core.Stream, array: Any, name: str) -> _core.Array:
         if not (array.is_cuda or array.is_cpu):
             raise ValueError(f"{name}: is on {array.device}, not the CPU or CUDA")
+        if array.layout is not self._strided or array.is_nested:
+            raise TypeError(f"{name}: is a sparse or nested tensor; pass a dense one")
         return _core.borrow(stream, self._to_dlpack(array.resolve_neg()), name, False)
 
     def take_foreign(self, stream: _core.Stream, array: Any, name: str) -> _core.Array:
@@ -177,6 +191,7 @@ class CuPy(DLPack):
     def __init__(self) -> None:
         import cupy
 
+        super().__init__(cupy.from_dlpack)
         self._cupy = cupy
         self._cached_stream = lru_cache(maxsize=128)(self._wrap_current_stream)
 
@@ -185,7 +200,7 @@ class CuPy(DLPack):
         return _core.Stream(device, handle, self._cupy.cuda.get_current_stream(_index_of(device)))
 
     def device_of(self, array: Any) -> str:
-        return f"cuda:{array.device.id}"
+        return _gpu_name(array.device.id)
 
     def stream(self, device: str) -> _core.Stream:
         if device == "cpu":
@@ -205,6 +220,7 @@ class Jax(DLPack):
     def __init__(self) -> None:
         import jax
 
+        super().__init__(jax.dlpack.from_dlpack)
         self._jax = jax
 
     def device_of(self, array: Any) -> str:
@@ -223,6 +239,12 @@ class Jax(DLPack):
         return result if stream is CPU else result.copy().block_until_ready()
 
 
+@cache
+def _gpu_name(index: int) -> str:
+    return f"cuda:{index}"
+
+
+@cache
 def _index_of(device: str) -> int:
     return int(device.removeprefix("cuda:"))
 

@@ -7,7 +7,8 @@ a tuple of columns. Sums have the dtype of their values and wrap around, but boo
 from typing import Literal, TypeAlias
 
 from . import _core
-from ._call import Array, ArrayLike, call_for, is_columns
+from ._call import Array, ArrayLike, call_for, take_setting
+from ._core import is_columns
 
 Op: TypeAlias = Literal["sum", "min", "max"]
 
@@ -45,6 +46,20 @@ def run_length_encode(keys: ArrayLike) -> tuple[Array, Array]:
     return call.give_keys(run_keys, is_columns(keys)), call.give(lengths)
 
 
+def reduce(values: ArrayLike, op: Op = "sum", *, initial: ArrayLike | None = None) -> Array:
+    """The fold of `initial` and all values. That of floats has the same bits on every run.
+
+    `initial` defaults to 0 for a sum; "min" and "max" need one if there are no values.
+
+    >>> reduce([[1, 20], [3, 10]], "max")
+    array([ 3, 20])
+    """
+    call = call_for(values)
+    rows = call.take_rows(values, "reduce: values")
+    start = take_setting(call, initial, "reduce: initial")
+    return call.give(_core.reduce(call.stream, rows, op, start))
+
+
 def segmented_reduce(
     values: ArrayLike, offsets: ArrayLike, op: Op = "sum", *, initial: ArrayLike | None = None
 ) -> Array:
@@ -62,7 +77,7 @@ def segmented_reduce(
             call.take_rows(values, "segmented_reduce: values"),
             call.take_rows(offsets, "segmented_reduce: offsets"),
             op,
-            call.take_optional(initial, "segmented_reduce: initial"),
+            take_setting(call, initial, "segmented_reduce: initial"),
         )
     )
 
@@ -73,7 +88,10 @@ def inclusive_scan(values: ArrayLike, op: Op = "sum", *, by: ArrayLike | None = 
     >>> inclusive_scan([1, 2, 3, 4], by=[7, 7, 8, 8])
     array([1, 3, 3, 7])
     """
-    return _scan(values, op, by, exclusive=False, initial=None)
+    call = call_for(values, by)
+    rows = call.take_rows(values, "inclusive_scan: values")
+    keys = None if by is None else call.take_keys(by, "inclusive_scan: by")
+    return call.give(_core.scan(call.stream, rows, op, keys, False, None))
 
 
 def exclusive_scan(
@@ -90,17 +108,11 @@ def exclusive_scan(
     >>> exclusive_scan([1, 2, 3])
     array([0, 1, 3])
     """
-    return _scan(values, op, by, exclusive=True, initial=initial)
-
-
-def _scan(
-    values: ArrayLike, op: Op, by: ArrayLike | None, *, exclusive: bool, initial: ArrayLike | None
-) -> Array:
     call = call_for(values, by)
-    rows = call.take_rows(values, "scan: values")
-    keys = None if by is None else call.take_keys(by, "scan: by")
-    start = call.take_optional(initial, "scan: initial")
-    return call.give(_core.scan(call.stream, rows, op, keys, exclusive, start))
+    rows = call.take_rows(values, "exclusive_scan: values")
+    keys = None if by is None else call.take_keys(by, "exclusive_scan: by")
+    start = take_setting(call, initial, "exclusive_scan: initial")
+    return call.give(_core.scan(call.stream, rows, op, keys, True, start))
 
 
 def sort(keys: ArrayLike, *, descending: bool = False) -> Array:
@@ -110,7 +122,7 @@ def sort(keys: ArrayLike, *, descending: bool = False) -> Array:
     [[1, 9], [2, 0], [2, 1]]
     """
     call = call_for(keys)
-    columns, _ = _core.sort(call.stream, call.take_keys(keys, "sort: keys"), None, descending)
+    columns, _ = _core.sort(call.stream, call.take_keys(keys, "sort: keys"), None, bool(descending))
     return call.give_keys(columns, is_columns(keys))
 
 
@@ -127,7 +139,7 @@ def sort_by_key(
         call.stream,
         call.take_keys(keys, "sort_by_key: keys"),
         call.take_rows(values, "sort_by_key: values"),
-        descending,
+        bool(descending),
     )
     assert moved is not None
     return call.give_keys(columns, is_columns(keys)), call.give(moved)
@@ -140,7 +152,9 @@ def argsort(keys: ArrayLike, *, descending: bool = False) -> Array:
     array([1, 3, 0, 2])
     """
     call = call_for(keys)
-    return call.give(_core.argsort(call.stream, call.take_keys(keys, "argsort: keys"), descending))
+    return call.give(
+        _core.argsort(call.stream, call.take_keys(keys, "argsort: keys"), bool(descending))
+    )
 
 
 def searchsorted(
@@ -158,13 +172,12 @@ def searchsorted(
     if side not in ("left", "right"):
         raise ValueError(f"searchsorted: side is {side!r}, not 'left' or 'right'")
     call = call_for(keys, queries)
-    columns = queries if is_columns(keys) and isinstance(queries, tuple) else (queries,)
     return call.give(
         _core.searchsorted(
             call.stream,
             call.take_keys(keys, "searchsorted: keys"),
-            [call.take(column, "searchsorted: queries") for column in columns],
+            call.take_batch(queries, "searchsorted: queries", is_columns(keys)),
             side == "right",
-            descending,
+            bool(descending),
         )
     )

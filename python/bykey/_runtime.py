@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from . import _core
+from ._arguments import checked_count, device_name
 
 # CUDA's legacy default stream, which PyTorch's pool knows as 0.
 _LEGACY_STREAM = 1
@@ -23,7 +24,7 @@ def cpu_threads() -> int:
 
 def set_cpu_threads(count: int) -> None:
     """Caps the threads of each later call on the CPU. 0, the default, means one for each core."""
-    _core.set_cpu_threads(count)
+    _core.set_cpu_threads(checked_count("set_cpu_threads: count", count, bits=31))
 
 
 class MemoryStats(NamedTuple):
@@ -40,17 +41,17 @@ class MemoryStats(NamedTuple):
 
 def memory_stats(device: object = "cpu") -> MemoryStats:
     """The state of bykey's heap on `device`."""
-    return MemoryStats(*_core.memory_stats(str(device)))
+    return MemoryStats(*_core.memory_stats(device_name(device)))
 
 
 def trim(device: object = "cpu") -> int:
     """Gives the heap's unused memory back to `device`, and returns its size in bytes."""
-    return _core.trim(str(device))
+    return _core.trim(device_name(device))
 
 
 def set_idle_share(share: float, device: object = "cpu") -> None:
     """Sets how much of the device's memory the heap may keep unused; by default 0.1."""
-    _core.set_idle_share(str(device), share)
+    _core.set_idle_share(device_name(device), share)
 
 
 def use_torch_allocator(device: object = None) -> None:
@@ -60,9 +61,7 @@ def use_torch_allocator(device: object = None) -> None:
     """
     import torch
 
-    name = _core.device_name(
-        f"cuda:{torch.cuda.current_device()}" if device is None else str(device)
-    )
+    name = device_name(f"cuda:{torch.cuda.current_device()}" if device is None else device)
     if name == "cpu":
         raise ValueError("use_torch_allocator: device is cpu, not a GPU")
     index = torch.device(name).index

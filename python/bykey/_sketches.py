@@ -1,12 +1,14 @@
 """Bloom filters and HyperLogLog sketches."""
 
+from collections.abc import Sequence
 from typing import Literal, Self, TypeAlias
 
 from . import _core
-from ._call import Array, ArrayLike
+from ._arguments import checked_count
+from ._call import Array, ArrayLike, take_mask
 from ._dtypes import DTypeLike
-from ._libraries import LISTS
-from ._sketch_base import Sketch, checked_count, host_bytes
+from ._resident import one_flag
+from ._sketch_base import Sketch, host_bytes
 
 #: The blocks alone, or what a Parquet file has at a column chunk's `bloom_filter_offset`.
 BloomFormat: TypeAlias = Literal["bitset", "parquet"]
@@ -69,10 +71,14 @@ class BloomFilter(Sketch[_core.BloomFilter]):
         """The size of the bitset."""
         return self._store.num_bytes(self._stream())
 
-    def contains(self, keys: ArrayLike) -> Array:
-        """For each key, whether it may have been added."""
+    def false_positive_rate(self, items: int) -> float:
+        """The expected share of absent keys that pass, once it holds `items` distinct keys."""
+        return _core.bloom_false_positive_rate(self.num_bytes, checked_count("items", items))
+
+    def contains(self, keys: ArrayLike, *, mask: ArrayLike | None = None) -> Array:
+        """For each key, whether it may have been added. Where `mask` is false, it is absent."""
         call, columns = self._take(keys, "contains: keys")
-        return call.give(self._store.contains(call.stream, columns))
+        return call.give(self._store.contains(call.stream, columns, take_mask(call, mask)))
 
     def merge(self, other: Self) -> None:
         """Adds all keys of `other`, which has the same size, key type and device."""
@@ -90,10 +96,7 @@ class BloomFilter(Sketch[_core.BloomFilter]):
 
     def __contains__(self, key: ArrayLike) -> bool:
         call, columns = self._take(key, "in: key")
-        found = self._store.contains(call.stream, columns)
-        if found.ndim > 0:
-            raise TypeError("in: takes one key; use contains() for a batch")
-        return bool(LISTS.give(call.stream, found))
+        return one_flag(call, self._store.contains(call.stream, columns, None))
 
     def __repr__(self) -> str:
         settings = f"{self._key_dtype!r}, num_bytes={self.num_bytes}, device={self._device!r}"
@@ -102,7 +105,7 @@ class BloomFilter(Sketch[_core.BloomFilter]):
     def _loaded(self, data: bytes, format: BloomFormat = "bitset") -> _core.BloomFilter:
         return _core.BloomFilter(self._stream(), self._key(), host_bytes(data), _has_header(format))
 
-    def _retyped(self, key: list[_core.RowFormat]) -> _core.BloomFilter:
+    def _retyped(self, key: Sequence[_core.RowFormat]) -> _core.BloomFilter:
         if self._may_have_bits:
             return _core.BloomFilter(self._stream(), key, host_bytes(self.to_bytes()), False)
         return _core.BloomFilter(self._stream(), key, self.num_bytes)
@@ -175,8 +178,8 @@ class HyperLogLog(Sketch[_core.HyperLogLog]):
         return f"<{type(self).__name__}({settings})>"
 
     def _loaded(self, data: bytes) -> _core.HyperLogLog:
-        key = self._key() if self._key_dtype else []
+        key = self._key() if self._key_dtype else ()
         return _core.HyperLogLog(self._stream(), key, host_bytes(data))
 
-    def _retyped(self, key: list[_core.RowFormat]) -> _core.HyperLogLog:
+    def _retyped(self, key: Sequence[_core.RowFormat]) -> _core.HyperLogLog:
         return _core.HyperLogLog(self._stream(), key, self.precision, self.seed)

@@ -19,9 +19,12 @@ struct queue {
   operator const bykey::stream&() const { return stream; }
 };
 
+/// A CPU stream that is no other thread's.
+inline queue host_queue() { return {{}, stream{device::cpu()}}; }
+
 /// All threads share one CPU stream, and could get each other's errors from its `wait()`.
 inline queue with_own_faults(const queue& q) {
-  return q.stream.device().is_cpu() ? queue{{}, stream{device::cpu()}} : q;
+  return q.stream.device().is_cpu() ? host_queue() : q;
 }
 
 /// Elements in C order on one device. Copies share their memory.
@@ -33,16 +36,16 @@ struct array {
   std::shared_ptr<const void> memory;
 
   /// Unwritten rows of `format`, laid out as `batch`.
-  static array empty(const queue& q, shape batch, const row_format& format);
+  static array empty(const queue& q, const shape& batch, const row_format& format);
   /// Takes over memory that was allocated on `q`.
   template <class Owner>
-  static array adopt(const queue& q, Owner owner, dtype type, shape dims) {
+  static array adopt(const queue& q, Owner owner, const dtype& type, const shape& dims) {
     struct held {
       queue on;  // First, so that it outlives the memory.
       Owner owner;
     };
-    const auto memory = std::make_shared<held>(q, std::move(owner));
-    return {std::move(type), std::move(dims), memory->owner.data(), q.stream.device(), memory};
+    auto memory = std::make_shared<held>(q, std::move(owner));
+    return {type, dims, memory->owner.data(), q.stream.device(), std::move(memory)};
   }
   static array of_rows(const queue& q, any_vector rows, const row_format& format);
   static array of_indices(const queue& q, vector<std::int64_t> indices);
@@ -50,9 +53,9 @@ struct array {
   std::size_t size() const { return product(dims); }
   std::size_t bytes() const { return size() * type.bytes(); }
   /// The length of the first axis.
-  std::size_t length() const { return dims.at(0); }
+  std::size_t length() const { return dims.empty() ? 1 : dims[0]; }
   /// What one step along the first axis holds.
-  row_format format() const { return {type, {dims.begin() + 1, dims.end()}}; }
+  row_format format() const { return {type, {dims.begin() + (dims.empty() ? 0 : 1), dims.end()}}; }
 
   /// As rows along the first axis.
   mutable_column rows() const { return rows_of(format().row()); }
@@ -64,15 +67,13 @@ struct array {
   /// The axes before those of `format`. Throws unless the array ends in those.
   shape batch_of(const char* call, const char* name, const row_format& format) const;
   /// The same memory under another shape of the same size.
-  array reshaped(shape new_dims) const;
+  array reshaped(const shape& new_dims) const;
 };
 
 /// A copy on the queue's device, from that device or the host.
 array copy_of(const queue& q, const array& source);
 /// The array on the host. Waits.
 array on_host(const queue& q, const array& source);
-/// The first `length` rows, in memory of their own if that frees most of the old.
-array trimmed(const queue& q, array source, std::size_t length);
 /// The rows of `source` that `indices` lists.
 array gathered(const queue& q, const array& source, const array& indices);
 

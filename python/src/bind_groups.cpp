@@ -1,24 +1,30 @@
-// Unique, membership, group-by and joins. Keys and values run along their first axis.
+// Unique and group-by. Keys and values run along their first axis.
+#include <functional>
+
+#include <bykey/group_accumulator.hpp>
 #include <bykey/group_by.hpp>
-#include <bykey/join.hpp>
 #include <bykey/unique.hpp>
 
 #include "bindings.hpp"
-#include "fold.hpp"
 #include "names.hpp"
+#include "shared.hpp"
 
 namespace bykey::python {
 namespace {
 
-order parse_order(const char* call, std::string_view name) {
-  return parse<order>(
-      call, "order", name,
-      {{"first_seen", order::first_seen}, {"sorted", order::sorted}, {"any", order::any}});
+using keys_and_columns = std::pair<key_arrays, std::vector<array>>;
+using named_values = std::vector<std::pair<std::optional<array>, std::string_view>>;
+
+group_options parse_options(const char* call, std::string_view name, bool reproducible) {
+  using enum order;
+  return {parse<order>(call, "order", name,
+                       {{"first_seen", first_seen}, {"sorted", sorted}, {"any", any}}),
+          reproducible};
 }
 
-aggregation parse_aggregation(std::string_view name) {
+aggregation parse_aggregation(const char* call, std::string_view name) {
   using enum aggregation;
-  return parse<aggregation>("group_by", "op", name,
+  return parse<aggregation>(call, "op", name,
                             {{"sum", sum},
                              {"count", count},
                              {"min", min},
@@ -31,136 +37,172 @@ aggregation parse_aggregation(std::string_view name) {
                              {"argmax", argmax}});
 }
 
-join_kind parse_join(std::string_view name) {
-  using enum join_kind;
-  return parse<join_kind>("join", "how", name,
-                          {{"inner", inner},
-                           {"left", left},
-                           {"right", left},
-                           {"outer", full},
-                           {"semi", semi},
-                           {"anti", anti}});
+/// The keys in a form that the library puts in the right order.
+key_arrays to_be_ordered(const queue& q, key_arrays keys, order wanted) {
+  if (wanted != order::sorted) return keys;
+  for (array& field : keys) field = with_nat_last(q, field);
+  return keys;
+}
+
+/// Undoes `to_be_ordered` for the keys of a result.
+key_arrays found_keys(const queue& q, const key_type& type, std::vector<any_vector> columns,
+                      order wanted) {
+  key_arrays keys = type.adopt(q, std::move(columns));
+  if (wanted != order::sorted) return keys;
+  for (array& field : keys) field = with_nat_restored(q, field);
+  return keys;
 }
 
 /// The keys, and those of the first rows, the inverse and the counts that were asked for.
-std::pair<key_arrays, std::vector<array>> distinct(const queue& q, const key_arrays& keys,
-                                                   bool sorted, bool first, bool inverse,
-                                                   bool counts) {
+keys_and_columns distinct(const queue& q, key_arrays keys, bool sorted, bool first, bool inverse,
+                          bool counts) {
   const key_type type = key_type::of(keys);
-  const encoded_keys encoded = type.encode(q, {"unique", "keys"}, keys);
-  any_unique_result found =
-      unique(q, key_columns{encoded.rows},
-             {sorted ? order::sorted : order::first_seen, first, inverse, counts});
+  const order wanted = sorted ? order::sorted : order::first_seen;
+  any_unique_result found = unique(q, columns_of(to_be_ordered(q, std::move(keys), wanted)),
+                                   {wanted, first, inverse, counts});
   std::vector<array> parts;
   if (first) parts.push_back(array::of_indices(q, std::move(found.first)));
   if (inverse) parts.push_back(array::of_indices(q, std::move(found.inverse)));
   if (counts) parts.push_back(array::of_indices(q, std::move(found.counts)));
-  return {type.decode(q, array::of_rows(q, std::move(found.keys[0]), type.packed())),
-          std::move(parts)};
+  return {found_keys(q, type, std::move(found.keys), wanted), std::move(parts)};
 }
 
-array membership(const queue& q, key_arrays keys, const key_arrays& members, bool invert) {
-  const auto [left, right] =
-      comparable(q, {"isin", "element"}, std::move(keys), {"isin", "test_elements"}, members);
-  array flags = array::empty(q, left.batch, {element_type::boolean});
-  isin(q, key_columns{left.rows}, key_columns{right.rows}, flags.elements());
-  if (invert) invert_flags(q, flags);
-  return flags;
-}
-
-/// One aggregate of a group-by, between the caller's types and the library's.
-class wanted_aggregate {
+/// The types of a group-by's keys and values, between the caller's and the library's.
+class group_form {
  public:
-  wanted_aggregate(const queue& q, std::optional<array> values, std::string_view name,
-                   std::uint32_t ddof)
-      : values_{std::move(values)}, request_{.kind = parse_aggregation(name), .ddof = ddof} {
+  group_form(const char* call, const key_arrays& keys, const named_values& aggregates,
+             const group_options& options, std::uint32_t ddof)
+      : call_{call}, key_{key_type::of(keys)}, order_{options.order}, ddof_{ddof} {
     using enum aggregation;
-    const aggregation kind = request_.kind;
-    if (kind == count) return;
-    if (!values_) fail("group_by", "'", name, "' needs values");
-    if (values_->type.is_time() && (kind == sum || kind == mean || kind == variance)) {
-      fail<wrong_type>("group_by", "values of dtype ", values_->type.name(), " have no ", name);
+    for (const auto& [values, name] : aggregates) {
+      const aggregation kind = parse_aggregation(call, name);
+      if (kind != count && !values) fail(call, "'", name, "' needs values");
+      const row_format format = kind == count ? row_format{element_type::int64} : values->format();
+      if (format.type.is_time() && (kind == sum || kind == mean || kind == variance)) {
+        fail<wrong_type>(call, "values of dtype ", format.type.name(), " have no ", name);
+      }
+      columns_.emplace_back(kind, format);
     }
-    if (kind == max || kind == argmax) highest_.emplace(q, "group_by", *values_, "max");
-    request_.values = (highest_ ? highest_->values() : *values_).rows();
   }
 
-  const aggregate& request() const { return request_; }
-
-  array result(const queue& q, any_vector rows) const {
-    using enum aggregation;
-    const aggregation kind = request_.kind;
-    if (kind == max) {
-      return highest_->result(array::of_rows(q, std::move(rows), highest_->values().format()));
+  /// Calls `work(key_columns, aggregates)` on a batch that has these types or converts to them.
+  template <class Work>
+  auto run(const queue& q, const key_arrays& keys, const named_values& given,
+           const Work& work) const {
+    if (given.size() != columns_.size()) {
+      fail(call_, "there are ", given.size(), " aggregates, not ", columns_.size());
     }
-    row_format format = kind == count ? row_format{element_type::int64} : values_->format();
-    if (kind != min && kind != first && kind != last) format.type = rows.type().element;
-    return array::of_rows(q, std::move(rows), format);
+    std::vector<array> held;
+    std::vector<aggregate> aggregates;
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      const auto& [values, name] = given[i];
+      const auto& [kind, format] = columns_[i];
+      if (parse_aggregation(call_, name) != kind) {
+        fail(call_, "aggregate ", i, " is '", name, "', unlike that of the first batch");
+      }
+      aggregate& next = aggregates.emplace_back(aggregate{.kind = kind, .ddof = ddof_});
+      if (kind == aggregation::count) continue;
+      if (!values) fail(call_, "'", name, "' needs values");
+      array rows = checked_cast(q, {call_, "values"}, *values, format.type);
+      if (seeks_highest(kind)) rows = with_nat_last(q, rows);
+      next.values = held.emplace_back(std::move(rows)).rows();
+    }
+    key_arrays fields = key_.fit_all(q, {call_, "keys"}, keys).fields;
+    return work(columns_of(to_be_ordered(q, std::move(fields), order_)), aggregates);
+  }
+
+  keys_and_columns result(const queue& q, any_groups found) const {
+    using enum aggregation;
+    std::vector<array> results;
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      auto [kind, format] = columns_[i];
+      const bool is_a_value = kind == min || kind == max || kind == first || kind == last;
+      if (!is_a_value) format.type = result_type(kind, format.row()).element;
+      array& rows = results.emplace_back(array::of_rows(q, std::move(found.values[i]), format));
+      if (kind == max) rows = with_nat_restored(q, rows);
+    }
+    return {found_keys(q, key_, std::move(found.keys), order_), std::move(results)};
   }
 
  private:
-  std::optional<array> values_;
-  aggregate request_;
-  std::optional<fold> highest_;
+  static bool seeks_highest(aggregation kind) {
+    return kind == aggregation::max || kind == aggregation::argmax;
+  }
+
+  const char* call_;
+  key_type key_;
+  order order_;
+  std::uint32_t ddof_;
+  std::vector<std::pair<aggregation, row_format>> columns_;
 };
 
-std::pair<key_arrays, std::vector<array>> aggregate_groups(
-    const queue& q, const key_arrays& keys,
-    const std::vector<std::pair<std::optional<array>, std::string>>& aggregates,
-    std::string_view in_order, bool reproducible, std::uint32_t ddof) {
-  const key_type type = key_type::of(keys);
-  const encoded_keys encoded = type.encode(q, {"group_by", "keys"}, keys);
-  std::vector<wanted_aggregate> wanted;
-  std::vector<aggregate> requests;
-  for (const auto& [values, name] : aggregates) {
-    requests.push_back(wanted.emplace_back(q, values, name, ddof).request());
-  }
-  any_groups found = group_by(q, key_columns{encoded.rows}, requests,
-                              group_options{parse_order("group_by", in_order), reproducible});
-  std::vector<array> results;
-  for (std::size_t i = 0; i < wanted.size(); ++i) {
-    results.push_back(wanted[i].result(q, std::move(found.values[i])));
-  }
-  return {type.decode(q, array::of_rows(q, std::move(found.keys[0]), type.packed())),
-          std::move(results)};
+keys_and_columns aggregate_groups(const queue& q, const key_arrays& keys,
+                                  const named_values& aggregates, std::string_view in_order,
+                                  bool reproducible, std::uint32_t ddof) {
+  const group_options options = parse_options("group_by", in_order, reproducible);
+  const group_form form{"group_by", keys, aggregates, options, ddof};
+  return form.result(
+      q, form.run(q, keys, aggregates,
+                  [&](const key_columns& columns, const std::vector<aggregate>& wanted) {
+                    return group_by(q, columns, wanted, options);
+                  }));
 }
 
-/// The arguments of a join as the library takes them. A right join is a left one, mirrored.
-struct join_request {
-  join_request(const queue& q, key_arrays left, const key_arrays& right, std::string_view how)
-      : kind{parse_join(how)},
-        is_mirrored{how == "right"},
-        sides{comparable(q, {"join", "left"}, std::move(left), {"join", "right"}, right)} {
-    if (is_mirrored) std::swap(sides.first, sides.second);
+/// The first batch that has rows sets the types.
+class running_groups {
+ public:
+  running_groups(const queue& q, std::string_view in_order, bool reproducible, std::uint32_t ddof)
+      : options_{parse_options("GroupAccumulator", in_order, reproducible)},
+        ddof_{ddof},
+        state_{q} {}
+
+  void add(const queue& q, const key_arrays& keys, const named_values& aggregates) {
+    state_.write(q, [&](state& now) {
+      if (now.size() > 0) {
+        return now.form->run(q, keys, aggregates,
+                             [&](const auto&... batch) { now.groups->add(q, batch...); });
+      }
+      group_form form{"add", keys, aggregates, options_, ddof_};
+      now.groups = form.run(q, keys, aggregates, [&](const auto&... batch) {
+        return any_group_accumulator{q, batch..., options_};
+      });
+      now.form = std::move(form);
+    });
   }
 
-  join_kind kind;
-  bool is_mirrored;
-  std::pair<encoded_keys, encoded_keys> sides;
+  keys_and_columns result(const queue& q) const {
+    return state_.read(q, [&](const state& now) {
+      if (!now.groups) fail("result", "no batch has been added, so there are no dtypes");
+      return now.form->result(q, now.groups->result(q));
+    });
+  }
+
+  std::size_t size(const queue& q) const { return state_.read(q, std::mem_fn(&state::size)); }
+
+ private:
+  struct state {
+    explicit state(const stream&) {}
+    std::size_t size() const { return groups ? groups->size() : 0; }
+
+    std::optional<group_form> form;
+    std::optional<any_group_accumulator> groups;
+  };
+
+  group_options options_;
+  std::uint32_t ddof_;
+  shared<state> state_;
 };
-
-std::pair<array, array> joined_rows(const queue& q, key_arrays left, const key_arrays& right,
-                                    std::string_view how) {
-  const auto [kind, is_mirrored, sides] = join_request{q, std::move(left), right, how};
-  join_result rows = join(q, key_columns{sides.first.rows}, key_columns{sides.second.rows}, kind);
-  if (is_mirrored) std::swap(rows.left, rows.right);
-  return {array::of_indices(q, std::move(rows.left)), array::of_indices(q, std::move(rows.right))};
-}
-
-std::size_t joined_size(const queue& q, key_arrays left, const key_arrays& right,
-                        std::string_view how) {
-  const auto [kind, is_mirrored, sides] = join_request{q, std::move(left), right, how};
-  return join_size(q, key_columns{sides.first.rows}, key_columns{sides.second.rows}, kind);
-}
 
 }  // namespace
 
 void bind_groups(nb::module_& m) {
   m.def("unique", distinct, without_gil{});
-  m.def("isin", membership, without_gil{});
   m.def("group_by", aggregate_groups, without_gil{});
-  m.def("join", joined_rows, without_gil{});
-  m.def("join_size", joined_size, without_gil{});
+  nb::class_<running_groups>{m, "GroupAccumulator"}
+      .def(nb::init<const queue&, std::string_view, bool, std::uint32_t>(), without_gil{})
+      .def("add", &running_groups::add, without_gil{})
+      .def("result", &running_groups::result, without_gil{})
+      .def("size", &running_groups::size, without_gil{});
 }
 
 }  // namespace bykey::python

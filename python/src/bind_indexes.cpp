@@ -1,63 +1,60 @@
-// The containers behind `KeyIndex` and `MultiMap`.
+// The containers behind `KeyIndex`, `MultiMap` and `MultiSet`.
 #include <bykey/key_index.hpp>
 #include <bykey/multimap.hpp>
 #include <bykey/scan.hpp>
 
+#include "answer.hpp"
 #include "bindings.hpp"
 #include "shared.hpp"
 
 namespace bykey::python {
 namespace {
 
-/// Has `query(keys, output)` write one element for each key. Keys that did not fit get `absent`.
-template <class Container, class Query>
-array answer(const queue& q, const shared<Container>& container, const encoded_keys& keys,
-             element_type element, std::int64_t absent, Query query) {
-  array output = array::empty(q, keys.batch, {element});
-  container.read(q, [&](const Container& c) { (c.*query)(q, keys.rows, output.elements()); });
-  if (keys.fits) fill_where_clear(q, *keys.fits, output, absent);
-  return output;
-}
-
 class numbered_keys {
  public:
   numbered_keys(const queue& q, std::vector<row_format> key)
-      : key_{std::move(key)}, index_{q, std::vector{key_.packed().row()}} {}
+      : key_{std::move(key)}, index_{q, key_.rows()} {}
 
   array encode(const queue& q, const key_arrays& keys) {
-    const encoded_keys encoded = key_.encode_all(q, {"encode", "keys"}, keys);
-    array ids = array::empty(q, encoded.batch, {element_type::int64});
-    index_.write(q, [&](any_key_index& index) { index.encode(q, encoded.rows, ids.elements()); });
-    return ids;
+    const fitted_keys fitted = key_.fit_all(q, {"encode", "keys"}, keys);
+    return answer(q, fitted, element_type::int64, -1, [&](const auto&... batch) {
+      index_.write(q, [&](any_key_index& index) { index.encode(q, batch...); });
+    });
   }
 
   array lookup(const queue& q, const key_arrays& keys) const {
-    return answer(q, index_, key_.encode(q, {"lookup", "keys"}, keys), element_type::int64, -1,
-                  &any_key_index::lookup);
+    const fitted_keys fitted = key_.fit(q, {"lookup", "keys"}, keys);
+    return answer(q, fitted, element_type::int64, -1, [&](const auto&... batch) {
+      index_.read(q, [&](const any_key_index& index) { index.lookup(q, batch...); });
+    });
   }
 
   array contains(const queue& q, const key_arrays& keys) const {
-    // Of all ids, only -1 is no uint64.
     const array ids = lookup(q, keys);
-    array found = all_flags(q, ids.dims);
-    converted(q, {"contains", "ids"}, ids, element_type::uint64, &found);
+    array found = array::empty(q, ids.dims, {element_type::boolean});
+    flag_found(q, ids, found);
     return found;
   }
 
   key_arrays decode(const queue& q, const array& ids) const {
-    const array wide = checked_cast(q, {"decode", "ids"}, ids, element_type::int64);
-    const array keys = array::empty(q, ids.dims, key_.packed());
+    const bool is_narrow = ids.type == dtype{element_type::int32};
+    const array rows =
+        is_narrow ? ids : checked_cast(q, {"decode", "ids"}, ids, element_type::int64);
+    key_arrays keys;
+    std::vector<mutable_column> outputs;
+    for (const row_format& field : key_.fields()) {
+      outputs.push_back(keys.emplace_back(array::empty(q, ids.dims, field)).rows_of(field.row()));
+    }
     const queue own = with_own_faults(q);
-    index_.read(own, [&](const any_key_index& index) {
-      index.decode(own, wide.elements(), {keys.rows_of(key_.packed().row())});
-    });
+    index_.read(own,
+                [&](const any_key_index& index) { index.decode(own, rows.elements(), outputs); });
     own.stream.wait();  // Throws for a bad id.
-    return key_.decode(q, keys);
+    return keys;
   }
 
   contents items(const queue& q) const {
     auto keys = index_.read(q, [&](const any_key_index& index) { return index.keys(q); });
-    return {key_.decode(q, array::of_rows(q, std::move(keys[0]), key_.packed())), {}};
+    return {key_.adopt(q, std::move(keys)), {}};
   }
 
   std::size_t size(const queue& q) const {
@@ -74,43 +71,48 @@ class numbered_keys {
 
 class repeated_keys {
  public:
-  repeated_keys(const queue& q, std::vector<row_format> key, row_format value)
+  /// A multiset has no `value`.
+  repeated_keys(const queue& q, std::vector<row_format> key, std::optional<row_format> value)
       : key_{std::move(key)},
         value_{std::move(value)},
-        rows_{q, std::vector{key_.packed().row()}, value_.row()} {}
+        rows_{q, key_.rows(), value_ ? std::optional{value_->row()} : std::nullopt} {}
 
-  void insert(const queue& q, const key_arrays& keys, const array& values) {
-    const encoded_keys encoded = key_.encode_all(q, {"insert", "keys"}, keys);
-    const array fitted = as_values(q, {"insert", "values"}, values, encoded.batch, value_);
-    const column rows = fitted.rows_of(value_.row());
-    rows_.write(q, [&](any_multimap& map) { map.insert(q, encoded.rows, rows); });
+  void insert(const queue& q, const key_arrays& keys, const std::optional<array>& values) {
+    const fitted_keys fitted = key_.fit_all(q, {"insert", "keys"}, keys);
+    std::optional<array> held;
+    std::optional<column> rows;
+    if (values) {
+      held = as_values(q, {"insert", "values"}, *values, fitted.batch, value_.value());
+      rows = held->rows_of(value_->row());
+    }
+    rows_.write(q, [&](any_multimap& map) { map.insert(q, columns_of(fitted.fields), rows); });
   }
 
   array contains(const queue& q, const key_arrays& keys) const {
-    return answer(q, rows_, key_.encode(q, {"contains", "keys"}, keys), element_type::boolean, 0,
-                  &any_multimap::contains);
+    return ask(q, {"contains", "keys"}, keys, element_type::boolean, &any_multimap::contains);
   }
-
   array count(const queue& q, const key_arrays& keys) const {
-    return answer(q, rows_, key_.encode(q, {"count", "keys"}, keys), element_type::int64, 0,
-                  &any_multimap::count_each);
+    return ask(q, {"count", "keys"}, keys, element_type::int64, &any_multimap::count_each);
   }
 
-  std::pair<array, array> retrieve(const queue& q, const key_arrays& keys) const {
-    const encoded_keys encoded = key_.encode(q, {"retrieve", "keys"}, keys);
-    const array fitting = encoded.fitting(q);
-    auto found =
-        rows_.read(q, [&](const any_multimap& map) { return map.retrieve(q, fitting.rows()); });
+  std::vector<array> retrieve(const queue& q, const key_arrays& keys) const {
+    const fitted_keys fitted = key_.fit(q, {"retrieve", "keys"}, keys);
+    const key_arrays fitting = fitted.kept(q);
+    auto found = rows_.read(
+        q, [&](const any_multimap& map) { return map.retrieve(q, columns_of(fitting)); });
     array offsets = array::of_indices(q, std::move(found.offsets));
-    if (fitting.length() < encoded.rows.size) offsets = spread(q, offsets, *encoded.fits);
-    return {std::move(offsets), array::of_rows(q, std::move(found.values), value_)};
+    if (fitting[0].length() < fitted.fields[0].length())
+      offsets = spread(q, offsets, *fitted.wanted);
+    const row_format format = value_.value_or(row_format{element_type::int64});
+    return {std::move(offsets), array::of_rows(q, std::move(found.values), format)};
   }
 
   contents items(const queue& q) const {
-    auto [keys, values] = rows_.read(
-        q, [&](const any_multimap& map) { return std::pair{map.keys(q), map.values(q)}; });
-    return {key_.decode(q, array::of_rows(q, std::move(keys[0]), key_.packed())),
-            array::of_rows(q, std::move(values), value_)};
+    return rows_.read(q, [&](const any_multimap& map) {
+      contents all{key_.adopt(q, map.keys(q)), {}};
+      if (value_) all.second = array::of_rows(q, map.values(q), *value_);
+      return all;
+    });
   }
 
   std::size_t size(const queue& q) const { return rows_.read(q, std::mem_fn(&any_multimap::size)); }
@@ -119,6 +121,14 @@ class repeated_keys {
   }
 
  private:
+  template <class Query>
+  array ask(const queue& q, argument what, const key_arrays& keys, element_type element,
+            Query query) const {
+    return answer(q, key_.fit(q, what, keys), element, 0, [&](const auto&... batch) {
+      rows_.read(q, [&](const any_multimap& map) { (map.*query)(q, batch...); });
+    });
+  }
+
   /// From the offsets of the keys that fit to those of all keys, in which the others are empty.
   static array spread(const queue& q, const array& offsets, const array& fits) {
     const array ones = converted(q, {"retrieve", "keys"}, fits, element_type::int64);
@@ -131,7 +141,7 @@ class repeated_keys {
   }
 
   key_type key_;
-  row_format value_;
+  std::optional<row_format> value_;
   shared<any_multimap> rows_;
 };
 
@@ -149,7 +159,8 @@ void bind_indexes(nb::module_& m) {
       .def("clear", &numbered_keys::clear, without_gil{});
 
   nb::class_<repeated_keys>{m, "MultiMap"}
-      .def(nb::init<const queue&, std::vector<row_format>, row_format>(), without_gil{})
+      .def(nb::init<const queue&, std::vector<row_format>, std::optional<row_format>>(),
+           without_gil{})
       .def("insert", &repeated_keys::insert, without_gil{})
       .def("contains", &repeated_keys::contains, without_gil{})
       .def("count", &repeated_keys::count, without_gil{})

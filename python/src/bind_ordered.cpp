@@ -17,39 +17,64 @@ sort_order order_of(bool descending) {
   return descending ? sort_order::descending : sort_order::ascending;
 }
 
-/// Runs `work(keys, run_keys, output)`, and cuts both outputs to the number of runs that it gives.
+/// The keys as one column.
+array packed(const queue& q, const key_arrays& keys) {
+  return keys.size() == 1 ? keys[0] : key_packing{key_type::of(keys)}.pack(q, keys);
+}
+
+/// The keys as one column that sorts as they do.
+array packed_in_order(const queue& q, const key_arrays& keys) {
+  return with_nat_last(q, packed(q, keys));
+}
+
+/// Gives what `work(keys, run_keys, output)` writes.
 template <class Work>
-keys_and_values collect_runs(const queue& q, const char* call, const key_arrays& keys,
-                             const row_format& format, const Work& work) {
-  const key_type type = key_type::of(keys);
-  const encoded_keys encoded = type.encode(q, {call, "keys"}, keys);
-  const array run_keys = array::empty(q, encoded.batch, type.packed());
-  const array output = array::empty(q, encoded.batch, format);
-  const std::size_t runs = work(column{encoded.rows}, run_keys.rows(), output.rows()).get();
-  return {type.decode(q, trimmed(q, run_keys, runs)), trimmed(q, output, runs)};
+keys_and_values runs_of(const queue& q, const key_arrays& keys, const row_format& format,
+                        const Work& work) {
+  const key_packing packing{key_type::of(keys)};
+  const array all = packing.pack(q, keys);
+  const column rows = all.rows();
+  auto [run_keys, output] = collect_runs(
+      q, rows, format.row(), [&](const mutable_column& left, const mutable_column& right) {
+        return work(rows, left, right);
+      });
+  return {packing.unpack(q, array::of_rows(q, std::move(run_keys), packing.packed())),
+          array::of_rows(q, std::move(output), format)};
 }
 
 keys_and_values reduce_runs(const queue& q, const key_arrays& keys, const array& values,
                             std::string_view op) {
-  const char* call = "reduce_by_key";
   if (op == "first") {
-    return collect_runs(q, call, keys, values.format(),
-                        [&](const column& rows, const auto&... out) {
-                          return unique_by_key(q, rows, in(values), out...);
-                        });
+    return runs_of(q, keys, values.format(), [&](const column& rows, const auto&... out) {
+      return unique_by_key(q, rows, in(values), out...);
+    });
   }
-  const fold folded{q, call, values, op};
-  auto [run_keys, results] = collect_runs(
-      q, call, keys, folded.values().format(), [&](const column& rows, const auto&... out) {
+  const fold folded{q, "reduce_by_key", values, op};
+  auto [run_keys, results] =
+      runs_of(q, keys, folded.values().format(), [&](const column& rows, const auto&... out) {
         return reduce_by_key(q, rows, in(folded.values()), out..., folded.op());
       });
   return {std::move(run_keys), folded.result(results)};
 }
 
 keys_and_values run_lengths(const queue& q, const key_arrays& keys) {
-  return collect_runs(
-      q, "run_length_encode", keys, {element_type::int64},
-      [&](const column& rows, const auto&... out) { return run_length_encode(q, rows, out...); });
+  return runs_of(q, keys, {element_type::int64}, [&](const column& rows, const auto&... out) {
+    return run_length_encode(q, rows, out...);
+  });
+}
+
+array reduce_all(const queue& q, const array& values, std::string_view op,
+                 const std::optional<array>& initial) {
+  const fold folded{q, "reduce", values, op};
+  array start = folded.values();
+  if (initial || folded.op() == operation::plus || values.length() == 0) {
+    start = folded.initial_row(initial);
+  } else {
+    start.dims[0] = 1;
+  }
+  const array output = folded.new_output(1);
+  reduce(q, in(folded.values()), output.rows(), in(start), folded.op());
+  return folded.result(output).reshaped(output.format().dims);
 }
 
 array scan(const queue& q, const array& values, std::string_view op,
@@ -61,8 +86,8 @@ array scan(const queue& q, const array& values, std::string_view op,
   const array output = folded.new_output(values.length());
   const auto start = exclusive ? std::optional{folded.initial_row(initial)} : std::nullopt;
   if (keys) {
-    const encoded_keys encoded = key_type::of(*keys).encode(q, {call, "keys"}, *keys);
-    const column rows = encoded.rows;
+    const array all = packed(q, *keys);
+    const column rows = all.rows();
     start ? exclusive_scan_by_key(q, rows, input, output.rows(), in(*start), folded.op())
           : inclusive_scan_by_key(q, rows, input, output.rows(), folded.op());
   } else {
@@ -86,9 +111,9 @@ array reduce_segments(const queue& caller, const array& values, const array& off
 }
 
 array sorted_rows(const queue& q, const key_arrays& keys, bool descending) {
-  const encoded_keys encoded = key_type::of(keys).encode(q, {"argsort", "keys"}, keys);
-  array indices = array::empty(q, encoded.batch, {element_type::int64});
-  argsort(q, column{encoded.rows}, indices.rows(), order_of(descending));
+  const array all = packed_in_order(q, keys);
+  array indices = array::empty(q, {all.length()}, {element_type::int64});
+  argsort(q, column{all.rows()}, indices.rows(), order_of(descending));
   return indices;
 }
 
@@ -97,12 +122,13 @@ std::pair<key_arrays, std::optional<array>> sorted(const queue& q, key_arrays ke
   if (values && values->length() != keys.at(0).length()) {
     fail("sort_by_key", "values has ", values->length(), " rows, but keys has ", keys[0].length());
   }
-  if (key_type::of(keys).is_plain()) {
-    keys[0] = copy_of(q, keys[0]);
+  if (keys.size() == 1) {
+    keys[0] = keys[0].type.is_time() ? with_nat_last(q, keys[0]) : copy_of(q, keys[0]);
     if (values) values = copy_of(q, *values);
     const mutable_column rows = keys[0].rows();
     values ? sort_by_key(q, rows, values->rows(), order_of(descending))
            : sort(q, rows, order_of(descending));
+    keys[0] = with_nat_restored(q, keys[0]);
   } else {
     // Packed keys have lost the sign of -0.0, which a sort keeps.
     const array indices = sorted_rows(q, keys, descending);
@@ -122,20 +148,33 @@ dtype common_type(const dtype& a, const dtype& b) {
                                                                           : element_type::int128;
 }
 
+/// Brings both to one dtype. A few queries that the keys' dtype holds spare converting the keys.
+void match_types(const queue& q, array& keys, array& queries) {
+  const char* call = "searchsorted";
+  const dtype type = common_type(keys.type, queries.type);
+  if (type != keys.type && queries.size() < keys.size()) {
+    const array fits = all_flags(q, queries.dims);
+    array narrowed = converted(q, {call, "queries"}, queries, keys.type, &fits);
+    if (!first_clear(q, fits)) {
+      queries = std::move(narrowed);
+      return;
+    }
+  }
+  keys = checked_cast(q, {call, "keys"}, keys, type);
+  queries = checked_cast(q, {call, "queries"}, queries, type);
+}
+
 array search(const queue& q, key_arrays keys, key_arrays queries, bool after_equals,
              bool descending) {
-  const char* call = "searchsorted";
   for (std::size_t i = 0; i < std::min(keys.size(), queries.size()); ++i) {
-    const dtype type = common_type(keys[i].type, queries[i].type);
-    keys[i] = checked_cast(q, {call, "keys"}, keys[i], type);
-    queries[i] = checked_cast(q, {call, "queries"}, queries[i], type);
+    if (keys[i].type != queries[i].type) match_types(q, keys[i], queries[i]);
   }
-  const key_type common = key_type::of(keys);
-  const encoded_keys haystack = common.encode(q, {call, "keys"}, keys);
-  const encoded_keys needles = common.encode(q, {call, "queries"}, queries);
-  array indices = array::empty(q, needles.batch, {element_type::int64});
-  const column rows = haystack.rows;
-  const input_column wanted{needles.rows};
+  const fitted_keys fitted = key_type::of(keys).fit(q, {"searchsorted", "queries"}, queries);
+  const array haystack = packed_in_order(q, keys);
+  const array needles = packed_in_order(q, fitted.fields);
+  array indices = array::empty(q, fitted.batch, {element_type::int64});
+  const column rows = haystack.rows();
+  const input_column wanted = in(needles);
   after_equals ? upper_bound(q, rows, wanted, indices.elements(), order_of(descending))
                : lower_bound(q, rows, wanted, indices.elements(), order_of(descending));
   return indices;
@@ -146,6 +185,7 @@ array search(const queue& q, key_arrays keys, key_arrays queries, bool after_equ
 void bind_ordered(nb::module_& m) {
   m.def("reduce_by_key", reduce_runs, without_gil{});
   m.def("run_length_encode", run_lengths, without_gil{});
+  m.def("reduce", reduce_all, without_gil{});
   m.def("scan", scan, without_gil{});
   m.def("segmented_reduce", reduce_segments, without_gil{});
   m.def("argsort", sorted_rows, without_gil{});

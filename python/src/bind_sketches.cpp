@@ -14,39 +14,28 @@ namespace {
 using stored_bytes = std::span<const std::byte>;
 using key_formats = std::vector<row_format>;
 
-/// Lets `shared` hold what `from_bytes` returns.
-template <class Sketch>
-struct movable_in : Sketch {
-  movable_in(const stream&, Sketch sketch) : Sketch{std::move(sketch)} {}
-};
-
-/// `key_type` packs a time into words that sort, but Parquet hashes its count of units.
-bool is_one_time(const key_type& key) {
-  return key.fields().size() == 1 && key.fields().front().type.is_time();
-}
-
-row_type row_of(const key_type& key) {
-  return (is_one_time(key) ? key.fields().front() : key.packed()).row();
-}
+row_type row_of(const key_type& key) { return key_packing{key}.packed().row(); }
 
 template <class Sketch>
 class store {
  public:
   store(const queue& q, key_type key, Sketch sketch)
-      : key_{std::move(key)}, sketch_{q, std::move(sketch)} {}
+      : key_{std::move(key)}, packing_{key_}, sketch_{q, std::move(sketch)} {}
 
   const key_formats& key() const { return key_.fields(); }
 
-  void add(const queue& q, const key_arrays& keys) {
-    const encoded_keys encoded = plain(q, key_.encode_all(q, {"add", "keys"}, keys));
-    sketch_.write(q, [&](Sketch& sketch) { sketch.add(q, encoded.rows); });
+  void add(const queue& q, const key_arrays& keys, const std::optional<array>& mask) {
+    const fitted_keys fitted = key_.fit_all(q, {"add", "keys"}, keys, mask);
+    const array packed = packing_.pack(q, fitted.fields);
+    sketch_.write(q, [&](Sketch& sketch) { sketch.add(q, packed.rows(), fitted.mask()); });
   }
 
-  array contains(const queue& q, const key_arrays& keys) const {
-    const encoded_keys encoded = plain(q, key_.encode(q, {"contains", "keys"}, keys));
-    array found = array::empty(q, encoded.batch, {element_type::boolean});
+  array contains(const queue& q, const key_arrays& keys, const std::optional<array>& mask) const {
+    const fitted_keys fitted = key_.fit(q, {"contains", "keys"}, keys, mask);
+    const array packed = packing_.pack(q, fitted.fields);
+    array found = array::empty(q, fitted.batch, {element_type::boolean});
     read(q,
-         [&](const Sketch& f) { f.contains(q, encoded.rows, found.elements(), encoded.mask()); });
+         [&](const Sketch& f) { f.contains(q, packed.rows(), found.elements(), fitted.mask()); });
     return found;
   }
 
@@ -85,14 +74,8 @@ class store {
   }
 
  private:
-  encoded_keys plain(const queue& q, encoded_keys encoded) const {
-    if (!is_one_time(key_)) return encoded;
-    encoded.packed = key_.decode(q, encoded.packed).front();
-    encoded.rows = encoded.packed.rows_of(row_of(key_));
-    return encoded;
-  }
-
   key_type key_;
+  key_packing packing_;
   shared<movable_in<Sketch>> sketch_;
 };
 
@@ -141,6 +124,7 @@ void bind_filter(nb::module_& m) {
       .def("to_bytes", [](const filter_store& self, const queue& q, bool with_header) {
         return self.to_bytes(q, format_of(with_header));
       });
+  m.def("bloom_false_positive_rate", bloom_false_positive_rate);
   m.def("bloom_bytes_for", bloom_bytes_for);
 }
 

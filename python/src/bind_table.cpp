@@ -2,95 +2,110 @@
 #include <bykey/table.hpp>
 
 #include "bindings.hpp"
+#include "names.hpp"
 #include "shared.hpp"
 
 namespace bykey::python {
 namespace {
 
+/// What an insert does with a key that is present, and what it gives back.
+enum class insert_kind : std::uint8_t { keep, keep_and_flag, keep_and_find, assign };
+
 class any_table {
  public:
   any_table(const queue& q, std::vector<row_format> key, std::optional<row_format> value,
-            std::size_t capacity)
+            std::size_t capacity, std::optional<double> load_factor)
       : key_{std::move(key)},
+        packing_{key_},
         value_{std::move(value)},
-        table_{
-            q,
-            table_type{key_.packed().row(), value_ ? std::optional{value_->row()} : std::nullopt},
-            capacity} {}
+        table_{q,
+               table_type{packing_.packed().row(),
+                          value_ ? std::optional{value_->row()} : std::nullopt},
+               capacity, table_options{load_factor}} {}
 
-  /// `on_present` is "keep", "assign" or an operation.
   std::optional<array> insert(const queue& q, const key_arrays& keys,
-                              const std::optional<array>& values, std::string_view on_present,
-                              bool flag_new) {
-    const char* call = "insert";
-    const encoded_keys encoded = key_.encode_all(q, {call, "keys"}, keys);
-    table_rows rows{encoded.rows};
-    std::optional<array> fitted;
-    if (values) {
-      fitted = as_values(q, {call, "values"}, *values, encoded.batch, value_.value());
-      rows.values = fitted->rows_of(value_->row());
+                              const std::optional<array>& values, const std::optional<array>& mask,
+                              insert_kind kind, std::string_view repeats) {
+    batch rows{*this, q, keys, values, mask};
+    rows.options.duplicates =
+        parse<duplicates>("insert", "duplicates", repeats,
+                          {{"ordered", duplicates::ordered}, {"any", duplicates::any}});
+    std::optional<array> result;
+    if (kind == insert_kind::keep_and_flag) {
+      rows.options.inserted = result.emplace(flags_for(q, rows.keys)).elements();
+    } else if (kind == insert_kind::keep_and_find) {
+      result = values_for(q, rows.keys);
     }
-    insert_options options;
-    std::optional<array> is_new;
-    if (flag_new) options.inserted = is_new.emplace(flags_for(q, encoded)).elements();
     table_.write(q, [&](table& t) {
-      if (on_present == "keep") return t.insert(q, rows, options);
-      if (on_present == "assign") return t.insert_or_assign(q, rows, options);
-      const operation op = parse_operation(call, on_present, value_.value().type);
-      return t.insert_or_apply(q, rows, op, options);
+      if (kind == insert_kind::assign) return t.insert_or_assign(q, rows.all(), rows.options);
+      if (kind != insert_kind::keep_and_find) return t.insert(q, rows.all(), rows.options);
+      return t.insert_and_find(q, rows.all(), result->rows_of(value_->row()), rows.options);
     });
-    return is_new;
+    return result;
+  }
+
+  void apply(const queue& q, const key_arrays& keys, const array& values,
+             const std::optional<array>& mask, std::string_view name) {
+    const operation op = parse_operation("insert_or_apply", name, value_.value().type);
+    batch rows{*this, q, keys, values, mask};
+    table_.write(q, [&](table& t) {
+      std::optional<array> limits;
+      if (op == operation::maximum && value_->type.is_time()) limits = nat_limits(q, t, rows);
+      t.insert_or_apply(q, rows.all(), op, rows.options);
+      if (!limits) return;
+      rows.values = std::move(limits);
+      t.insert_or_apply(q, rows.all(), operation::minimum, rows.options);
+    });
   }
 
   array contains(const queue& q, const key_arrays& keys) const {
-    const encoded_keys encoded = key_.encode(q, {"contains", "keys"}, keys);
-    array found = flags_for(q, encoded);
-    look_up(q, encoded, {.found = found.elements()});
+    const fitted_keys fitted = key_.fit(q, {"contains", "keys"}, keys);
+    array found = flags_for(q, fitted);
+    look_up(q, fitted, {.found = found.elements()});
     return found;
   }
 
   array get(const queue& q, const key_arrays& keys, const std::optional<array>& fallback) const {
-    const encoded_keys encoded = key_.encode(q, {"get", "keys"}, keys);
+    const fitted_keys fitted = key_.fit(q, {"get", "keys"}, keys);
     std::optional<array> row;
     if (fallback) {
-      const queue host{{}, stream{device::cpu()}};
+      const queue& host = q.stream.device().is_cpu() ? q : host_queue();
       row = as_values(host, {"get", "default"}, on_host(q, *fallback), {}, value_.value());
     }
-    array values = array::empty(q, encoded.batch, value_.value());
-    look_up(q, encoded,
+    array values = values_for(q, fitted);
+    look_up(q, fitted,
             {.values = values.rows_of(value_->row()), .fallback = row ? row->data : nullptr});
     return values;
   }
 
-  std::pair<array, array> find(const queue& q, const key_arrays& keys) const {
-    const encoded_keys encoded = key_.encode(q, {"find", "keys"}, keys);
-    array values = array::empty(q, encoded.batch, value_.value());
-    array found = flags_for(q, encoded);
-    look_up(q, encoded, {.values = values.rows_of(value_->row()), .found = found.elements()});
-    return {std::move(values), std::move(found)};
+  std::vector<array> find(const queue& q, const key_arrays& keys) const {
+    const fitted_keys fitted = key_.fit(q, {"find", "keys"}, keys);
+    std::vector<array> both{values_for(q, fitted), flags_for(q, fitted)};
+    look_up(q, fitted, {.values = both[0].rows_of(value_->row()), .found = both[1].elements()});
+    return both;
   }
 
   array at(const queue& q, const key_arrays& keys) const {
-    auto [values, found] = find(q, keys);
-    if (const auto miss = first_clear(q, found)) {
+    std::vector<array> both = find(q, keys);
+    if (const auto miss = first_clear(q, both[1])) {
       fail<absent_key>("HashMap", "the key ", key_.describe(q, keys, *miss), " is absent");
     }
-    return values;
+    return std::move(both[0]);
   }
 
   std::size_t erase(const queue& q, const key_arrays& keys) {
-    const array fitting = key_.encode(q, {"erase", "keys"}, keys).fitting(q);
+    const array fitting = packing_.pack(q, key_.fit(q, {"erase", "keys"}, keys).kept(q));
     return table_.write(q, [&](table& t) { return t.erase(q, fitting.rows()); }).get();
   }
 
   contents items(const queue& q) const {
     return table_.read(q, [&](const table& t) {
       const std::size_t count = t.size(q).get();
-      const array keys = array::empty(q, {count}, key_.packed());
+      const array keys = array::empty(q, {count}, packing_.packed());
       std::optional<array> values;
       if (value_) values = array::empty(q, {count}, *value_);
       t.items(q, keys.rows(), values ? std::optional{values->rows()} : std::nullopt);
-      return std::pair{key_.decode(q, keys), values};
+      return std::pair{packing_.unpack(q, keys), values};
     });
   }
 
@@ -113,16 +128,54 @@ class any_table {
   }
 
  private:
-  static array flags_for(const queue& q, const encoded_keys& keys) {
+  /// The rows of an insert in the table's types.
+  struct batch {
+    batch(const any_table& into, const queue& q, const key_arrays& given,
+          const std::optional<array>& given_values, const std::optional<array>& mask)
+        : keys{into.key_.fit_all(q, {"insert", "keys"}, given, mask)},
+          packed{into.packing_.pack(q, keys.fields)},
+          options{.mask = keys.mask()} {
+      if (!given_values) return;
+      values = as_values(q, {"insert", "values"}, *given_values, keys.batch, into.value_.value());
+      value_type = into.value_->row();
+    }
+
+    table_rows all() const {
+      return values ? table_rows{packed.rows(), column{values->rows_of(value_type)}}
+                    : table_rows{packed.rows()};
+    }
+
+    fitted_keys keys;
+    array packed;
+    insert_options options;
+    std::optional<array> values;
+    row_type value_type;
+  };
+
+  static array flags_for(const queue& q, const fitted_keys& keys) {
     return array::empty(q, keys.batch, {element_type::boolean});
   }
+  array values_for(const queue& q, const fitted_keys& keys) const {
+    return array::empty(q, keys.batch, value_.value());
+  }
 
-  void look_up(const queue& q, const encoded_keys& keys, lookup_options options) const {
+  /// NaT is the lowest count, so a maximum loses it. A minimum with these puts it back.
+  array nat_limits(const queue& q, const table& t, const batch& rows) const {
+    const array stored = values_for(q, rows.keys);
+    t.find(q, rows.packed.rows(), {.values = stored.rows_of(rows.value_type)});
+    array limits = combined(q, stored, rows.values.value(), operation::minimum);
+    raise_all_but_nat(q, limits);
+    return limits;
+  }
+
+  void look_up(const queue& q, const fitted_keys& keys, lookup_options options) const {
     options.mask = keys.mask();
-    table_.read(q, [&](const table& t) { t.find(q, keys.rows, options); });
+    const array packed = packing_.pack(q, keys.fields);
+    table_.read(q, [&](const table& t) { t.find(q, packed.rows(), options); });
   }
 
   key_type key_;
+  key_packing packing_;
   std::optional<row_format> value_;
   shared<table> table_;
 };
@@ -130,11 +183,17 @@ class any_table {
 }  // namespace
 
 void bind_table(nb::module_& m) {
+  nb::enum_<insert_kind>{m, "Insert"}
+      .value("KEEP", insert_kind::keep)
+      .value("KEEP_AND_FLAG", insert_kind::keep_and_flag)
+      .value("KEEP_AND_FIND", insert_kind::keep_and_find)
+      .value("ASSIGN", insert_kind::assign);
   nb::class_<any_table>{m, "Table"}
-      .def(
-          nb::init<const queue&, std::vector<row_format>, std::optional<row_format>, std::size_t>(),
-          without_gil{})
+      .def(nb::init<const queue&, std::vector<row_format>, std::optional<row_format>, std::size_t,
+                    std::optional<double>>(),
+           without_gil{})
       .def("insert", &any_table::insert, without_gil{})
+      .def("apply", &any_table::apply, without_gil{})
       .def("contains", &any_table::contains, without_gil{})
       .def("get", &any_table::get, without_gil{})
       .def("find", &any_table::find, without_gil{})

@@ -28,11 +28,13 @@ using contents = std::pair<key_arrays, std::optional<array>>;
 std::shared_ptr<const void> keep_alive(nb::handle object);
 
 void bind_arrays(nb::module_& m);
+void bind_call(nb::module_& m);
 void bind_runtime(nb::module_& m);
 void bind_table(nb::module_& m);
 void bind_indexes(nb::module_& m);
 void bind_ordered(nb::module_& m);
 void bind_groups(nb::module_& m);
+void bind_joins(nb::module_& m);
 void bind_sketches(nb::module_& m);
 
 }  // namespace bykey::python

@@ -5,6 +5,7 @@
 
 #include <bykey/copy.hpp>
 #include <bykey/reduce.hpp>
+#include <bykey/transform.hpp>
 
 #include "errors.hpp"
 #include "kernels.hpp"
@@ -26,12 +27,42 @@ std::string describe(const numbers& values, std::size_t i) {
   return "an integer above 64 bits";
 }
 
+array shifted_times(const queue& q, const array& source, std::int64_t step) {
+  if (!source.type.is_time()) return source;
+  array result = array::empty(q, source.dims, {source.type});
+  transform(q, input_column{source.elements()}, input_column{constant{step, source.size()}},
+            result.elements(), operation::plus);
+  return result;
+}
+
+/// The strides that repeat an array of shape `from` over `to`, as NumPy broadcasts.
+std::vector<std::int64_t> broadcast_strides(argument what, const shape& from, const shape& to) {
+  std::vector<std::int64_t> strides(to.size());
+  std::int64_t stride = 1;
+  for (std::size_t back = 1; back <= from.size(); ++back) {
+    const std::size_t extent = from[from.size() - back];
+    if (back > to.size() || (extent != 1 && extent != to[to.size() - back])) {
+      fail(what.call, what.name, " has shape ", to_string(from), ", but needs ", to_string(to));
+    }
+    if (extent != 1) strides[to.size() - back] = stride;
+    stride *= static_cast<std::int64_t>(extent);
+  }
+  return strides;
+}
+
 }  // namespace
 
 array all_flags(const queue& q, const shape& batch) {
   array flags = array::empty(q, batch, {element_type::boolean});
   fill(q, span<bool>{static_cast<bool*>(flags.data), flags.size(), flags.where}, true);
   return flags;
+}
+
+array combined(const queue& q, const array& left, const array& right, operation op) {
+  array result = array::empty(q, left.dims, {left.type});
+  transform(q, input_column{left.elements()}, input_column{right.elements()}, result.elements(),
+            op);
+  return result;
 }
 
 std::optional<std::size_t> first_clear(const queue& q, const array& flags) {
@@ -80,28 +111,32 @@ array checked_cast(const queue& q, argument what, const array& source, const dty
   return result;
 }
 
-array as_values(const queue& q, argument what, const array& source, shape batch,
+array as_values(const queue& q, argument what, const array& source, const shape& batch,
                 const row_format& format) {
-  shape& dims = batch;
-  dims.insert(dims.end(), format.dims.begin(), format.dims.end());
-  if (source.dims == dims) return checked_cast(q, what, source, format.type);
+  shape dims = batch;
+  dims.append(format.dims);
+  const bool repeats = source.dims != dims;
+  const auto strides =
+      repeats ? broadcast_strides(what, source.dims, dims) : std::vector<std::int64_t>{};
+  const bool moves = source.where != q.stream.device();
+  array cast = moves ? checked_cast(host_queue(), what, source, format.type)
+                     : checked_cast(q, what, source, format.type);
+  if (!repeats && !moves) return cast;
 
-  std::vector<std::int64_t> strides(dims.size());
-  std::int64_t stride = 1;
-  for (std::size_t back = 1; back <= source.dims.size(); ++back) {
-    const std::size_t extent = source.dims[source.dims.size() - back];
-    if (back > dims.size() || (extent != 1 && extent != dims[dims.size() - back])) {
-      fail(what.call, what.name, " has shape ", to_string(source.dims), ", but needs ",
-           to_string(dims));
-    }
-    if (extent != 1) strides[dims.size() - back] = stride;
-    stride *= static_cast<std::int64_t>(extent);
-  }
-  const array cast = checked_cast(q, what, source, format.type);
+  const bool is_host_scalar = cast.size() == 1 && cast.where.is_cpu();
+  if (moves && !is_host_scalar) cast = copy_of(q, cast);
+  if (!repeats && !is_host_scalar) return cast;
   array result = array::empty(q, dims, {format.type});
-  copy_strided(q, cast.data, strides, result);
+  if (is_host_scalar) {
+    fill(q, result.elements(), column{cast.elements()});
+  } else {
+    copy_strided(q, cast.data, strides, result);
+  }
   return result;
 }
+
+array with_nat_last(const queue& q, const array& source) { return shifted_times(q, source, -1); }
+array with_nat_restored(const queue& q, const array& source) { return shifted_times(q, source, 1); }
 
 operation parse_operation(const char* call, std::string_view name, const dtype& type) {
   using enum operation;

@@ -3,12 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <iosfwd>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include <bykey/runtime/row_type.hpp>
+
+#include "shape.hpp"
 
 namespace bykey::python {
 
@@ -37,12 +37,6 @@ class dtype {
   element_type element_;
   std::string time_name_;
 };
-
-using shape = std::vector<std::size_t>;
-
-std::size_t product(const shape& dims);
-/// "(2, 3)".
-std::string to_string(const shape& dims);
 
 /// The type of one key or value. A scalar has no dimensions.
 struct row_format {

@@ -2,8 +2,8 @@
 
 #include <bykey/runtime/vector.hpp>
 
+#include "convert.hpp"
 #include "errors.hpp"
-#include "keys.hpp"
 
 namespace bykey::python {
 
@@ -20,8 +20,6 @@ class fold {
     if (op_ == operation::plus && values.type == dtype{element_type::boolean}) {
       format_.type = element_type::int64;
     }
-    // NaT is the lowest count, and the highest key.
-    if (op_ == operation::maximum && values.type.is_time()) as_keys_.emplace(std::vector{format_});
     values_ = prepared(converted(q, {call, "values"}, values, format_.type));
   }
 
@@ -42,19 +40,18 @@ class fold {
   }
   /// An output in the caller's type.
   array result(const array& output) const {
-    return as_keys_ ? as_keys_->decode(q_, output).front() : output;
+    return op_ == operation::maximum ? with_nat_restored(q_, output) : output;
   }
 
  private:
   array prepared(const array& rows) const {
-    return as_keys_ ? as_keys_->encode(q_, {call_, "values"}, {rows}).packed : rows;
+    return op_ == operation::maximum ? with_nat_last(q_, rows) : rows;
   }
 
   const queue& q_;
   const char* call_;
   operation op_;
   row_format format_;
-  std::optional<key_type> as_keys_;
   array values_;
 };
 

@@ -11,14 +11,12 @@ namespace {
 
 template <class Word>
 struct strided_copy {
-  static constexpr std::size_t most_axes = 32;
-
   const Word* from;
   Word* to;
   std::size_t axes = 0;
   /// From the innermost axis outwards.
-  std::size_t extents[most_axes]{};
-  std::int64_t strides[most_axes]{};
+  std::size_t extents[shape::most_axes]{};
+  std::int64_t strides[shape::most_axes]{};
 
   void add_outer_axis(std::size_t extent, std::int64_t stride) {
     if (extent == 1) return;
@@ -26,7 +24,6 @@ struct strided_copy {
       extents[axes - 1] *= extent;
       return;
     }
-    if (axes == most_axes) fail("array", "it has more than ", most_axes, " strided axes");
     extents[axes] = extent;
     strides[axes++] = stride;
   }
@@ -52,7 +49,7 @@ struct conversion {
   std::int64_t multiplier = 1;
   std::int64_t divisor = 1;
 
-  BYKEY_HOST_DEVICE bool convert(std::size_t i) const {
+  BYKEY_INLINE bool convert(std::size_t i) const {
     if (is_floating(from.element)) return to.write(i, from.real(i));
     const int128 value = from.integer(i);
     if (multiplier == divisor || value == not_a_time) return to.write(i, value);
@@ -63,6 +60,46 @@ struct conversion {
 
   BYKEY_HOST_DEVICE void operator()(std::size_t i) const {
     if (!convert(i) && fits != nullptr) fits[i / width] = 0;
+  }
+};
+
+/// A conversion between two types that the compiler knows, which is several times as fast.
+template <element_type From, element_type To>
+struct known_conversion {
+  void* from;
+  void* to;
+  flag* fits;
+  std::size_t width;
+
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    const bool kept = conversion{{from, From}, {to, To}, nullptr, 1}.convert(i);
+    if (!kept && fits != nullptr) fits[i / width] = 0;
+  }
+};
+
+template <element_type From, element_type... To>
+bool try_convert(const stream& s, std::size_t count, const conversion& any) {
+  const auto run = [&]<element_type Target>() {
+    if (any.from.element != From || any.to.element != Target) return false;
+    for_each_index(s, count,
+                   known_conversion<From, Target>{any.from.data, any.to.data, any.fits, any.width});
+    return true;
+  };
+  return (run.template operator()<To>() || ...);
+}
+
+struct found_flags {
+  const std::int64_t* ids;
+  flag* flags;
+
+  BYKEY_HOST_DEVICE void operator()(std::size_t i) const { flags[i] = ids[i] >= 0; }
+};
+
+struct nat_filter {
+  std::int64_t* times;
+
+  BYKEY_HOST_DEVICE void operator()(std::size_t i) const {
+    if (times[i] != not_a_time) times[i] = ~not_a_time;
   }
 };
 
@@ -116,49 +153,31 @@ class element_order {
   std::uint64_t rotation_;
 };
 
-/// Unsigned words of 1, 2, 4 or 8 bytes.
-struct words {
-  explicit words(const array& of)
-      : all{of.data,
-            detail::visit_word(of.type.bytes(),
-                               [](auto word) { return row_type_of<decltype(word)>.element; })},
-        bits{8 * static_cast<unsigned>(of.type.bytes())} {}
-
-  BYKEY_HOST_DEVICE std::uint64_t get(std::size_t i) const {
-    return static_cast<std::uint64_t>(all.integer(i));
-  }
-  BYKEY_HOST_DEVICE void set_low_bits(std::size_t i, std::uint64_t value) const {
-    all.write(i, int128{value});
-  }
-
-  numbers all;
-  unsigned bits;
-};
-
-template <bool Packs>
+/// Moves each `Element` of a field to or from the `Word`s of packed rows.
+template <class Element, class Word, bool Packs>
 struct field_move {
-  words field;
-  words rows;
+  static constexpr unsigned parts = sizeof(Element) / sizeof(Word);
+  static constexpr unsigned bits = 8 * sizeof(Word);
+
+  Element* field;
+  Word* rows;
   element_order order;
   packed_field place;
-  unsigned parts = field.bits / rows.bits;
 
-  BYKEY_HOST_DEVICE void operator()(std::size_t i) const {
+  BYKEY_INLINE void operator()(std::size_t i) const {
     const std::size_t row = place.width == 1 ? i : i / place.width;
-    const std::size_t first =
-        row * place.row_words + place.first_word + (i - row * place.width) * parts;
+    Word* words = rows + row * place.row_words + place.first_word + (i - row * place.width) * parts;
     if constexpr (Packs) {
-      const std::uint64_t word =
-          place.as_ordered_words ? order.forward(field.get(i)) : field.get(i);
+      const std::uint64_t whole = place.as_ordered_words ? order.forward(field[i]) : field[i];
       for (unsigned part = 0; part < parts; ++part) {
-        rows.set_low_bits(first + part, word >> (parts - 1 - part) * rows.bits);
+        words[part] = static_cast<Word>(whole >> (parts - 1 - part) * bits);
       }
     } else {
-      std::uint64_t word = 0;
+      std::uint64_t whole = 0;
       for (unsigned part = 0; part < parts; ++part) {
-        word |= rows.get(first + part) << (parts - 1 - part) * rows.bits;
+        whole |= std::uint64_t{words[part]} << (parts - 1 - part) * bits;
       }
-      field.set_low_bits(i, place.as_ordered_words ? order.backward(word) : word);
+      field[i] = static_cast<Element>(place.as_ordered_words ? order.backward(whole) : whole);
     }
   }
 };
@@ -166,8 +185,16 @@ struct field_move {
 template <bool Packs>
 void move_field(const stream& s, const array& field, const array& rows, packed_field place) {
   if (field.type.bytes() > 8) fail<does_not_fit>("keys", "a column has integers above 64 bits");
-  for_each_index(s, field.size(),
-                 field_move<Packs>{words{field}, words{rows}, element_order{field.type}, place});
+  detail::visit_word(field.type.bytes(), [&]<class Element>(Element) {
+    detail::visit_word(rows.type.bytes(), [&]<class Word>(Word) {
+      if constexpr (sizeof(Word) <= sizeof(Element)) {
+        for_each_index(s, field.size(),
+                       field_move<Element, Word, Packs>{static_cast<Element*>(field.data),
+                                                        static_cast<Word*>(rows.data),
+                                                        element_order{field.type}, place});
+      }
+    });
+  });
 }
 
 }  // namespace
@@ -191,7 +218,25 @@ void convert_elements(const stream& s, const array& from, const array& to, flag*
     body.multiplier = std::max<std::int64_t>(old_unit / new_unit, 1);
     body.divisor = std::max<std::int64_t>(new_unit / old_unit, 1);
   }
-  for_each_index(s, from.size(), body);
+  using enum element_type;
+  const std::size_t count = from.size();
+  const bool is_done = try_convert<int32, int64>(s, count, body) ||
+                       try_convert<uint32, int64, uint64>(s, count, body) ||
+                       try_convert<int64, int32, uint32, uint64>(s, count, body) ||
+                       try_convert<boolean, int64>(s, count, body) ||
+                       try_convert<float32, float64>(s, count, body) ||
+                       try_convert<float64, float32>(s, count, body);
+  if (!is_done) for_each_index(s, count, body);
+}
+
+void flag_found(const stream& s, const array& ids, const array& flags) {
+  for_each_index(
+      s, ids.size(),
+      found_flags{static_cast<const std::int64_t*>(ids.data), static_cast<flag*>(flags.data)});
+}
+
+void raise_all_but_nat(const stream& s, const array& times) {
+  for_each_index(s, times.size(), nat_filter{static_cast<std::int64_t*>(times.data)});
 }
 
 void invert_flags(const stream& s, const array& flags) {

@@ -18,6 +18,10 @@ void convert_elements(const stream& s, const array& from, const array& to, flag*
                       std::size_t width);
 
 void invert_flags(const stream& s, const array& flags);
+/// Flags each of the `int64` `ids` that is not -1.
+void flag_found(const stream& s, const array& ids, const array& flags);
+/// Keeps each NaT in `times`, and makes any other time the highest.
+void raise_all_but_nat(const stream& s, const array& times);
 /// Sets those of the integers in `values` whose flag is clear.
 void fill_where_clear(const stream& s, const array& flags, const array& values, std::int64_t value);
 

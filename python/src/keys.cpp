@@ -3,102 +3,115 @@
 #include <algorithm>
 
 #include <bykey/copy.hpp>
-#include <bykey/core/key_order.hpp>
 
 #include "errors.hpp"
 
 namespace bykey::python {
 namespace {
 
-bool needs_ordered_words(const std::vector<row_format>& fields) {
-  if (fields.empty()) fail("keys", "the tuple has no columns");
-  return std::ranges::any_of(fields, [&](const row_format& field) {
-    return field.type.is_time() || field.type != fields.front().type;
-  });
+void check_mask(argument what, const array& mask, const shape& batch) {
+  if (mask.type != dtype{element_type::boolean}) {
+    fail<wrong_type>(what.call, "mask has dtype ", mask.type.name(), ", not bool");
+  }
+  if (mask.dims != batch) {
+    fail(what.call, "mask has shape ", to_string(mask.dims), ", but needs ", to_string(batch));
+  }
 }
 
-element_type narrowest_word(const std::vector<row_format>& fields) {
-  std::size_t bytes = sizeof(std::uint64_t);
-  for (const row_format& field : fields) bytes = std::min(bytes, field.type.bytes());
-  return detail::visit_word(bytes, [](auto word) { return row_type_of<decltype(word)>.element; });
+bool have_one_type(const array& a, const array& b) {
+  return a.type == b.type && a.format().dims == b.format().dims;
 }
 
 }  // namespace
 
-std::optional<column> encoded_keys::mask() const {
-  return fits ? std::optional<column>{fits->elements()} : std::nullopt;
+key_columns columns_of(const key_arrays& keys) {
+  std::vector<column> columns;
+  columns.reserve(keys.size());
+  for (const array& field : keys) columns.emplace_back(field.rows());
+  return columns;
 }
 
-array encoded_keys::fitting(const queue& q) const {
-  array all = packed.reshaped({rows.size, rows.type.width});
-  if (!fits) return all;
-  array kept = array::empty(q, {rows.size}, all.format());
-  kept.dims[0] = copy_if(q, input_column{rows}, column{fits->elements()}, kept.rows()).get();
-  return kept;
+std::optional<column> fitted_keys::mask() const {
+  return wanted ? std::optional<column>{wanted->elements()} : std::nullopt;
 }
 
-key_type::key_type(std::vector<row_format> fields)
-    : fields_{std::move(fields)},
-      as_ordered_words_{needs_ordered_words(fields_)},
-      packed_{fields_.front()} {
-  if (is_plain()) return;
-  if (as_ordered_words_) packed_.type = narrowest_word(fields_);
-  std::size_t words = 0;
-  for (const row_format& field : fields_) {
-    places_.push_back({words, 0, field.row().width, as_ordered_words_});
-    words += field.row().bytes() / packed_.type.bytes();
+key_arrays fitted_keys::kept(const queue& q) const {
+  if (!wanted) return fields;
+  key_arrays all;
+  for (const array& field : fields) {
+    array& rest = all.emplace_back(array::empty(q, {field.length()}, field.format()));
+    rest.dims[0] = copy_if(q, input_column{field.rows()}, *mask(), rest.rows()).get();
   }
-  for (packed_field& place : places_) place.row_words = words;
-  packed_.dims = {words};
+  return all;
+}
+
+key_type::key_type(std::vector<row_format> fields) : fields_{std::move(fields)} {
+  if (fields_.empty()) fail("keys", "the tuple has no columns");
 }
 
 key_type key_type::of(const key_arrays& keys) {
   std::vector<row_format> fields;
+  fields.reserve(keys.size());
   for (const array& field : keys) fields.push_back(field.format());
   return key_type{std::move(fields)};
 }
 
-encoded_keys key_type::encode(const queue& q, argument what, const key_arrays& keys) const {
+std::vector<row_type> key_type::rows() const {
+  std::vector<row_type> types;
+  for (const row_format& field : fields_) types.push_back(field.row());
+  return types;
+}
+
+fitted_keys key_type::fit(const queue& q, argument what, const key_arrays& keys,
+                          const std::optional<array>& mask) const {
   if (keys.size() != fields_.size()) {
     fail(what.call, what.name, " has ", keys.size(), " columns, but a key has ", fields_.size());
   }
-  shape batch = keys.front().batch_of(what.call, what.name, fields_.front());
-  std::optional<array> fits;
-  const auto field = [&](std::size_t i) {
-    if (!fits && !keys[i].type.fits_in(fields_[i].type)) fits = all_flags(q, batch);
-    return converted(q, what, keys[i], fields_[i].type, fits ? &*fits : nullptr);
-  };
-  array packed = is_plain() ? field(0) : array::empty(q, batch, packed_);
-  for (std::size_t i = 0; i < places_.size(); ++i) {
-    if (keys[i].batch_of(what.call, what.name, fields_[i]) != batch) {
+  fitted_keys fitted{{}, keys.front().batch_of(what.call, what.name, fields_.front()), {}};
+  if (mask) check_mask(what, *mask, fitted.batch);
+  std::optional<array>& fits = fitted.wanted;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const row_format& field = fields_[i];
+    if (i > 0 && keys[i].batch_of(what.call, what.name, field) != fitted.batch) {
       fail(what.call, what.name, " has columns of shapes ", to_string(keys.front().dims), " and ",
            to_string(keys[i].dims));
     }
-    pack_field(q, field(i), packed, places_[i]);
+    if (!fits && !keys[i].type.fits_in(field.type)) {
+      fits = mask ? copy_of(q, *mask) : all_flags(q, fitted.batch);
+    }
+    array& rows = fitted.fields.emplace_back(
+        converted(q, what, keys[i], field.type, fits ? &*fits : nullptr));
+    rows.dims = {product(fitted.batch)};
+    rows.dims.append(field.dims);
   }
-  const mutable_column rows = packed.rows_of(packed_.row());
-  return {std::move(packed), std::move(batch), rows, std::move(fits)};
+  if (!fits) fits = mask;
+  return fitted;
 }
 
-encoded_keys key_type::encode_all(const queue& q, argument what, const key_arrays& keys) const {
-  encoded_keys encoded = encode(q, what, keys);
-  if (const auto misfit = encoded.fits ? first_clear(q, *encoded.fits) : std::nullopt) {
+fitted_keys key_type::fit_all(const queue& q, argument what, const key_arrays& keys,
+                              const std::optional<array>& mask) const {
+  fitted_keys fitted = fit(q, what, keys, mask);
+  if (!fitted.wanted || (mask && fitted.wanted->data == mask->data)) return fitted;
+  array is_fine = *fitted.wanted;
+  if (mask) {
+    const array left_out = copy_of(q, *mask);
+    invert_flags(q, left_out);
+    is_fine = combined(q, is_fine, left_out, operation::maximum);
+  }
+  if (const auto misfit = first_clear(q, is_fine)) {
     std::string name;
     for (const row_format& field : fields_) name += (name.empty() ? "" : ", ") + field.name();
     fail<does_not_fit>(what.call, what.name, " holds ", describe(q, keys, *misfit),
                        ", which is no ", name);
   }
-  encoded.fits.reset();
-  return encoded;
+  fitted.wanted = mask;
+  return fitted;
 }
 
-key_arrays key_type::decode(const queue& q, const array& packed) const {
-  if (is_plain()) return {packed};
-  const shape batch = packed.batch_of("decode", "keys", packed_);
+key_arrays key_type::adopt(const queue& q, std::vector<any_vector> columns) const {
   key_arrays keys;
   for (std::size_t i = 0; i < fields_.size(); ++i) {
-    keys.push_back(array::empty(q, batch, fields_[i]));
-    unpack_field(q, keys.back(), packed, places_[i]);
+    keys.push_back(array::of_rows(q, std::move(columns[i]), fields_[i]));
   }
   return keys;
 }
@@ -111,27 +124,25 @@ std::string key_type::describe(const queue& q, const key_arrays& keys, std::size
   return keys.size() == 1 ? text : '(' + text + ')';
 }
 
-std::pair<encoded_keys, encoded_keys> comparable(const queue& q, argument left_name,
-                                                 key_arrays left, argument right_name,
-                                                 const key_arrays& right) {
+std::pair<key_arrays, key_arrays> comparable(const queue& q, argument left_name, key_arrays left,
+                                             argument right_name, key_arrays right) {
+  if (std::ranges::equal(left, right, have_one_type)) return {std::move(left), std::move(right)};
   // The right side takes the left's types, unless widening the left is sure to lose nothing.
   for (std::size_t i = 0; i < std::min(left.size(), right.size()); ++i) {
     const bool widen = left[i].size() <= right[i].size() && left[i].type.fits_in(right[i].type);
     if (widen || left[i].size() == 0) left[i] = converted(q, left_name, left[i], right[i].type);
   }
-  const key_type common = key_type::of(left);
-  std::pair sides{common.encode(q, left_name, left), common.encode(q, right_name, right)};
-  auto& [first, second] = sides;
-  if (second.batch.size() != 1) {
+  fitted_keys fitted = key_type::of(left).fit(q, right_name, right);
+  if (fitted.batch.size() != 1) {
     fail(right_name.call, right_name.name, " has shape ", to_string(right[0].dims), ", but ",
          left_name.name, " has ", to_string(left[0].dims));
   }
-  if (!second.fits || !first_clear(q, *second.fits)) return sides;
-
-  // A key that did not fit equals none on the left. A flag as one more field keeps it apart.
-  const key_type flagged{{common.packed(), {element_type::boolean}}};
-  return {flagged.encode(q, left_name, {first.packed, all_flags(q, first.batch)}),
-          flagged.encode(q, right_name, {second.packed, *second.fits})};
+  if (fitted.wanted && first_clear(q, *fitted.wanted)) {
+    // A key that did not fit equals none on the left. A flag as one more field keeps it apart.
+    left.push_back(all_flags(q, {left[0].length()}));
+    fitted.fields.push_back(*fitted.wanted);
+  }
+  return {std::move(left), std::move(fitted.fields)};
 }
 
 }  // namespace bykey::python

@@ -1,4 +1,4 @@
-#include "bindings.hpp"
+#include "borrow.hpp"
 
 namespace bykey::python {
 namespace {
@@ -38,11 +38,14 @@ NB_MODULE(_core, m) {
   nb::register_exception_translator(translate);
   const nb::exception<bykey::device_error> device_error{m, "DeviceError", PyExc_RuntimeError};
   m.attr("__version__") = BYKEY_VERSION;
+  import_numpy();
   bind_arrays(m);
+  bind_call(m);
   bind_runtime(m);
   bind_table(m);
   bind_indexes(m);
   bind_ordered(m);
   bind_groups(m);
+  bind_joins(m);
   bind_sketches(m);
 }

@@ -62,4 +62,10 @@ class shared {
   Container container_;
 };
 
+/// Lets `shared` hold a container that a function has made.
+template <class Container>
+struct movable_in : Container {
+  movable_in(const stream&, Container made) : Container{std::move(made)} {}
+};
+
 }  // namespace bykey::python

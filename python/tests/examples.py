@@ -12,6 +12,12 @@ NUMBERS = ["bool", *INTEGERS, "float16", "float32", "float64"]
 DTYPES = [*NUMBERS, "datetime64[ns]", "timedelta64[s]"]
 
 lengths = st.integers(0, 40)
+shapes = hnp.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=6)
+
+
+def for_pandas(array):
+    """pandas has no index of float16."""
+    return array.astype("float32") if array.dtype == "float16" else array
 
 
 def elements(dtype):

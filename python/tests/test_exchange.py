@@ -12,6 +12,7 @@ import pytest
 import bykey as bk
 from bykey import _core
 from bykey._call import call_for
+from bykey._libraries import library_of
 from examples import NUMBERS
 from places import assert_same
 
@@ -33,6 +34,8 @@ LAYOUTS = {
     "a field of records": np.rec.fromarrays([TEN.astype("int8"), TEN])["f1"],
     "transposed": TEN.reshape(5, 2).T,
     "three strided axes": np.arange(120).reshape(4, 5, 6)[::-2, 1::2, ::3],
+    "long long": TEN.astype("q"),
+    "subclass": np.ma.getdata(TEN).view(np.recarray),
     "0-d": np.array(4),
     "scalar": np.float16(4),
     "empty": TEN[:0],
@@ -83,6 +86,17 @@ def test_dense_arrays_are_not_copied_and_are_let_go():
     del array, taken
     gc.collect()
     assert alive() is None
+
+
+def test_a_container_takes_the_device_of_an_array(any_place):
+    device = any_place.put([1]).device
+    assert bk.HashSet("int8", device=device).device == any_place.device
+    assert bk.memory_stats(device) == bk.memory_stats(any_place.device)
+
+
+def test_the_views_of_a_dict_are_lists():
+    prices = {3: 1.5, 1: 2.5}
+    assert bk.sort_by_key(prices.keys(), prices.values())[1].tolist() == [2.5, 1.5]
 
 
 def test_results_are_writable_and_outlive_their_source():
@@ -174,6 +188,7 @@ def test_columns_of_polars():
         (np.array([b"a"]), TypeError, "strings"),
         (np.array([1, 2], object), TypeError, "objects"),
         ([1, None], TypeError, "None, an object"),
+        (None, TypeError, "None, an object"),
         ({1: 2}, TypeError, "an object"),
         (TEN * 1j, TypeError, "complex"),
         (np.zeros(2, "i4,i4"), TypeError, "records"),
@@ -205,6 +220,20 @@ def test_torch_bfloat16_gradients_and_dtypes():
     assert bk.sort(torch.tensor([1j, 2j]).conj().imag).tolist() == [-2, -1]
     with pytest.raises(ValueError, match="is on meta"):
         bk.sort(torch.empty(2, device="meta"))
+
+
+@pytest.mark.parametrize("has_table", [True, False])
+def test_torch_tensors_with_and_without_dlpacks_function_table(has_table, monkeypatch):
+    torch = pytest.importorskip("torch")
+    if not has_table:
+        monkeypatch.setattr(torch.Tensor, "__dlpack_c_exchange_api__", None, raising=False)
+    call = _core.Call(library_of(torch.empty(0)), _core.Stream("cpu"))
+    grid = torch.arange(12.0).reshape(3, 4)
+    for tensor in grid, grid.T, grid[1, 2], grid[:0], torch.nn.Parameter(grid):
+        assert torch.equal(call.give(call.take(tensor, "tensor")), tensor)
+    assert call.give(call.take(grid, "tensor")).data_ptr() == grid.data_ptr()
+    with pytest.raises(TypeError, match="tensor: is a sparse"):
+        call.take(grid.to_sparse(), "tensor")
 
 
 def test_jax_without_64_bits_gets_narrow_results_or_an_error():

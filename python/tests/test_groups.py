@@ -1,4 +1,6 @@
-"""Unique, membership, group-by and joins, against NumPy and pandas."""
+"""Unique and group-by, against NumPy and pandas."""
+
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -14,18 +16,13 @@ from examples import (
     NUMBERS,
     arrays,
     columns,
+    for_pandas,
     lengths,
     python_keys,
+    shapes,
     skip_unless_held,
 )
 from places import assert_same
-
-shapes = hnp.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=6)
-
-
-def for_pandas(array):
-    """pandas has no index of float16."""
-    return array.astype("float32") if array.dtype == "float16" else array
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -61,47 +58,6 @@ def test_unique_rows_of_columns(place, dtypes, data):
     distinct, first = place.get(bk.unique(place.put(keys), return_index=True))
     assert python_keys(distinct) == sorted(set(python_keys(keys)))
     assert_same(distinct, tuple(column[first] for column in keys))
-
-
-@pytest.mark.parametrize("dtype", DTYPES)
-@given(invert=st.booleans(), data=st.data())
-def test_isin_agrees_with_numpy_but_for_nan(place, dtype, invert, data):
-    skip_unless_held(place, dtype)
-    keys, members = data.draw(arrays(dtype, shapes)), data.draw(arrays(dtype, shapes))
-    expected = np.isin(keys, members) | (np.isnan(keys) & np.isnan(members).any())
-    result = bk.isin(place.put(keys), place.put(members), invert=invert)
-    assert_same(place.get(result), expected ^ invert)
-
-
-@pytest.mark.parametrize("dtype", NUMBERS)
-@given(other=st.sampled_from(NUMBERS), data=st.data())
-def test_dtypes_that_differ_compare_by_value(place, dtype, other, data):
-    members = data.draw(arrays(other))
-    with np.errstate(all="ignore"):
-        keys = np.concatenate([members.astype(dtype), data.draw(arrays(dtype))])
-    for left, right in [(keys, members), (members, keys)]:
-        present = set(python_keys(right))
-        expected = np.array([key in present for key in python_keys(left)], bool)
-        assert_same(place.get(bk.isin(place.put(left), place.put(right))), expected)
-
-
-@pytest.mark.parametrize(
-    ("key", "members", "expected"),
-    [
-        (np.int8(0), np.array([-128, 0]), True),
-        (np.uint64(2**53 + 1), np.array([2**53]), False),
-        (np.int64(-1), np.array([2**64 - 1], "uint64"), False),
-        (np.int64(2**53 + 1), np.array([2.0**53]), False),
-    ],
-)
-def test_isin_neither_wraps_nor_rounds(place, key, members, expected):
-    assert place.get(bk.isin(place.put(key), place.put(members))) == expected
-
-
-def test_isin_takes_sets_and_rows(place):
-    assert place.get(bk.isin(place.put([1, 2]), {2, -1, 2**70})).tolist() == [False, True]
-    rows = place.put(([1, 1, 2], [0.5, np.nan, 0.5]))
-    assert place.get(bk.isin(rows, ([1, 2.5], [np.nan, 0.5]))).tolist() == [False, True, False]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -144,35 +100,39 @@ def test_group_by_takes_rows_as_keys_and_values(place):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@given(data=st.data())
-def test_joins_agree_with_pandas(place, dtype, data):
+@given(order=st.sampled_from(["first_seen", "sorted"]), data=st.data())
+def test_an_accumulator_gives_what_one_group_by_gives(place, dtype, order, data):
     skip_unless_held(place, dtype)
-    left, right = np.split(data.draw(arrays(dtype)), [data.draw(lengths)])
-    frames = [
-        pd.DataFrame({"key": for_pandas(keys), name: np.arange(len(keys))})
-        for name, keys in [("left", left), ("right", right)]
-    ]
-    on_left, on_right = place.put((left, right))
-    for how in ("inner", "left", "right", "outer"):
-        order = ["right", "left"] if how == "right" else ["left", "right"]
-        pairs = pd.merge(*frames, how)[["left", "right"]].sort_values(order)
-        expected = tuple(pairs.fillna(-1).to_numpy("int64").T)
-        assert_same(place.get(bk.join(on_left, on_right, how)), expected)
-        assert bk.join_size(on_left, on_right, how) == len(pairs)
-    matched = frames[0].key.isin(frames[1].key)
-    assert_same(place.get(bk.join(on_left, on_right, "semi")), np.flatnonzero(matched))
-    assert_same(place.get(bk.join(on_left, on_right, "anti")), np.flatnonzero(~matched))
+    *keys, values = data.draw(columns([dtype, "int8", dtype]))
+    ops = ["count", "min", "max", "first", "last", "argmin", "argmax"]
+    totals = bk.GroupAccumulator(order=order, device=place.device)
+    for rows in np.array_split(np.arange(len(values)), 3):
+        batch = place.put(tuple(column[rows] for column in keys))
+        totals.add(batch, [(place.put(values[rows]), op) for op in ops])
+    expected = bk.group_by(tuple(keys), [(values, op) for op in ops], order=order)
+    assert_same(place.get(totals.result()), expected)
+    assert len(totals) == len(expected[1])
 
 
-def test_a_join_lists_right_rows_that_the_left_dtype_cannot_hold(place):
-    rows = bk.join(place.put([1, 0], "uint8"), place.put([256, 1, 257]), "outer")
-    assert [each.tolist() for each in place.get(rows)] == [[0, 1, -1, -1], [1, -1, 0, 2]]
-
-
-def test_a_join_too_large_for_memory_is_refused(place):
-    zeros = place.put(np.zeros(10**7, "int8"))
-    with pytest.raises(MemoryError, match=str(10**14)):
-        bk.join(zeros, zeros)
+def test_the_first_rows_set_an_accumulators_types(place):
+    totals = bk.GroupAccumulator(device=place.device)
+    with pytest.raises(ValueError, match="no batch"):
+        totals.result()
+    totals.add([], [], "sum")
+    totals.add(place.put([1, 2], "int8"), place.put([5, 6], "int16"), "sum")
+    totals.add([2], [1.0], "sum")
+    with pytest.raises(OverflowError, match="300, which is no int8"):
+        totals.add([300], [1], "sum")
+    with pytest.raises(OverflowError, match=r"0\.5, which is no int16"):
+        totals.add([1], [0.5], "sum")
+    with pytest.raises(ValueError, match="'max', unlike"):
+        totals.add([1], [1], "max")
+    with pytest.raises(ValueError, match="2 aggregates, not 1"):
+        totals.add([1], [([1], "sum"), (None, "count")])
+    with pytest.raises(TypeError, match="cannot be copied"):
+        pickle.dumps(totals)
+    assert_same(place.get(totals.result()), (np.array([1, 2], "int8"), np.array([5, 7])))
+    assert repr(totals) == f"<GroupAccumulator(device='{place.device}') of 2 groups>"
 
 
 def test_large_inputs(any_place):
@@ -192,15 +152,14 @@ def test_large_inputs(any_place):
         (lambda: bk.unique([1], equal_nan=False), ValueError, "all NaNs are one key"),
         (lambda: bk.unique([1], axis=1), np.exceptions.AxisError, "axis 1"),
         (lambda: bk.unique(np.zeros((2, 9)), axis=0), ValueError, "72 bytes"),
-        (lambda: bk.isin([1], np.array([1], "M8[s]")), TypeError, "does not convert"),
         (lambda: bk.group_by([1], [1]), TypeError, "needs values and an op"),
         (lambda: bk.group_by([1], [1], "median"), ValueError, "'median', not one of 'sum'"),
+        (lambda: bk.group_by([1], [1], sum), TypeError, "not a name such as 'sum'"),
+        (lambda: bk.group_by([1], [1], "var", ddof=0.5), TypeError, "ddof is 0.5"),
+        (lambda: bk.group_by(([1], [1, 2]), None, "count"), ValueError, "columns of shapes"),
         (lambda: bk.group_by([1], None, "sum"), ValueError, "'sum' needs values"),
         (lambda: bk.group_by([1], [1, 2], "sum"), ValueError, "2 rows"),
         (lambda: bk.group_by([1], np.array([1], "m8[s]"), "mean"), TypeError, "have no mean"),
-        (lambda: bk.join([1], [1], "cross"), ValueError, "how is 'cross'"),
-        (lambda: bk.join(([1], [1]), [1]), ValueError, "right has 1 columns"),
-        (lambda: bk.join([1], [[1, 2]]), ValueError, r"right has shape \(1, 2\)"),
     ],
 )
 def test_mistakes_are_named(call, error, message):

@@ -1,4 +1,4 @@
-"""KeyIndex and MultiMap, against pandas and dicts."""
+"""KeyIndex, MultiMap and MultiSet, against pandas and dicts."""
 
 import pickle
 
@@ -76,3 +76,14 @@ def test_keys_outside_a_multimaps_dtype_have_no_values(place):
     assert 256 not in table
     table.clear()
     assert len(table) == 0
+
+
+def test_a_multiset_counts_and_finds_its_rows(place):
+    bag = bk.MultiSet(("int8", "float32"), device=place.device)
+    bag.add(place.put(([2, 3, 2], [0.5, 0.5, 0.5])))
+    bag = pickle.loads(pickle.dumps(bag))
+    queries = place.put(([2, 258, 3], [0.5, 0.5, 0.5]))
+    assert place.get(bag.count(queries)).tolist() == [2, 0, 1]
+    offsets, rows = place.get(bag.retrieve(queries))
+    assert (offsets.tolist(), rows.tolist()) == ([0, 2, 2, 3], [0, 2, 1])
+    assert place.get(bag.keys())[0].tolist() == [2, 3, 2]

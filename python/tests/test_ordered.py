@@ -53,6 +53,13 @@ def test_columns_sort_from_the_first(place, dtypes, descending, data):
 def test_searches_do_not_wrap_or_round_integers():
     assert bk.searchsorted(np.array([1, 2**64 - 1], "uint64"), [-1, 2**63 - 1]).tolist() == [0, 1]
     assert bk.searchsorted(np.array([1, 2], "int8"), [1.5, 300]).tolist() == [1, 2]
+    assert bk.searchsorted(np.array([1, 2, 9], "int8"), 2.0, "right") == 2
+    assert bk.searchsorted(np.array([1, 2, 9], "int8"), 258) == 3
+
+
+def test_flags_may_be_any_truth_value():
+    assert bk.sort([1, 2], descending=1).tolist() == [2, 1]
+    assert bk.argsort([1, 2], descending=np.True_).tolist() == [1, 0]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -76,6 +83,8 @@ def test_folds_agree_with_numpy(place, dtype, op, key_dtype, data):
     by_run = np.concatenate([scan(values[a:b]) for a, b in pairwise([0, *starts])])
     on_keys, on_values = place.put((keys, values))
     assert_same(place.get(bk.inclusive_scan(on_values, op)), scan(values))
+    if count > 0:
+        assert_same(place.get(bk.reduce(on_values, op)), scan(values)[-1])
     assert_same(place.get(bk.inclusive_scan(on_values, op, by=on_keys)), by_run)
     runs = keys[starts[:-1]]
     assert_same(place.get(bk.reduce_by_key(on_keys, on_values, op)), (runs, by_run[starts[1:] - 1]))
@@ -107,6 +116,8 @@ def test_runs_of_several_columns(place):
         (lambda x: bk.sort_by_key((x, x), [1]), "values has 1 rows, but keys has 3"),
         (lambda x: bk.inclusive_scan(x, "prod"), "op is 'prod'"),
         (lambda x: bk.exclusive_scan(x, "min"), "need an initial value"),
+        (lambda x: bk.reduce(x[:0], "max"), "need an initial value"),
+        (lambda x: bk.argsort((x, x[:1])), "columns have 3 and 1 rows"),
         (lambda x: bk.segmented_reduce(x, [0, 4]), "offset"),
         (lambda x: bk.searchsorted(x, x, "middle"), "side is 'middle'"),
     ],

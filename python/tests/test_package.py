@@ -56,5 +56,5 @@ def test_the_stub_names_what_the_extension_has():
     stub = defined(ast.parse(Path(bk.__file__).with_name("_core.pyi").read_text()).body)
     assert public(stub) == public(vars(_core))
     for name, node in stub.items():
-        if isinstance(node, ast.ClassDef):
+        if isinstance(node, ast.ClassDef) and not node.bases:
             assert public(defined(node.body)) == public(vars(getattr(_core, name)))

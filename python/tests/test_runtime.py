@@ -73,6 +73,8 @@ def test_threads_can_be_capped():
     bk.set_cpu_threads(1)
     assert bk.cpu_threads() == 1
     bk.set_cpu_threads(0)
+    with pytest.raises(ValueError, match="count is -1"):
+        bk.set_cpu_threads(-1)
 
 
 def test_results_count_as_memory_in_use_until_they_are_dropped(place):

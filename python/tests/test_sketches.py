@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -67,6 +68,7 @@ def test_a_filter_keeps_to_its_rate(place):
     seen.add(place.put(np.arange(100_000)))
     found = place.get(seen.contains(place.put(np.arange(400_000).reshape(4, -1))))
     assert found[0].all()
+    assert seen.false_positive_rate(100_000) == pytest.approx(0.02, rel=0.01)
     assert 0.016 < found[1:].mean() < 0.025
 
 
@@ -126,6 +128,31 @@ def test_copies_are_equal_and_independent(place, new, key_dtype):
         assert (twin.to_bytes(), twin.key_dtype) == (before, key_dtype)
         twin.add([4.0])
         assert twin.to_bytes() != before == original.to_bytes()
+
+
+@each_kind
+def test_a_mask_leaves_keys_out(place, new):
+    masked, plain = (new(key_dtype="int32", device=place.device) for _ in range(2))
+    masked.add(place.put([1, 2, 2**40]), mask=place.put([True, False, False]))
+    plain.add([1])
+    assert masked.to_bytes() == plain.to_bytes()
+    if new is new_filter:
+        assert masked.contains([1, 1, 2**32 + 1], mask=[False, True, True]).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("dtypes", "checksum"),
+    [
+        (("int32", "int32"), 2115999055),
+        (("int16", "float64"), 416773760),
+        (("datetime64[s]",), 4218313360),
+        (("datetime64[s]", "uint8", "float32"), 4237636781),
+    ],
+)
+def test_the_bytes_for_key_columns_are_those_of_format_1(dtypes, checksum):
+    sketch = bk.HyperLogLog(precision=8)
+    sketch.add(tuple(np.arange(-500, 500).astype(dtype) for dtype in dtypes))
+    assert zlib.crc32(sketch.to_bytes()) == checksum
 
 
 @each_kind

@@ -58,6 +58,15 @@ def test_a_container_orders_calls_from_different_streams(torch):
             assert_same(table.get(keys).cpu().numpy(), FINAL + turn)
 
 
+def test_a_scalar_value_needs_no_wait(torch):
+    counts = bk.HashMap("int64", "int32", capacity=4 * COUNT, device="cuda")
+    for _ in range(2):
+        torch.cuda.synchronize()
+        counts.insert_or_apply(written_late(torch), 1)
+    assert not torch.cuda.current_stream().query()
+    assert counts[5] == 2
+
+
 def test_another_librarys_stream_is_waited_for(torch, cupy):
     keys = cupy.zeros(COUNT, "int8")
     cupy.cuda.Device().synchronize()
@@ -128,6 +137,10 @@ else:
     raise AssertionError("the limit was passed")
 del table
 assert torch.cuda.memory_allocated() == before
+zeros = torch.zeros(2**27, dtype=torch.int8, device="cuda")
+total = torch.cuda.get_device_properties(0).total_memory
+torch.cuda.set_per_process_memory_fraction(2**29 / total)  # Too little for a length for each key.
+assert bk.run_length_encode(zeros)[1].tolist() == [2**27]
 left_for_the_exit = bk.sort(keys), bk.HashSet("int8", device="cuda")
 """
 

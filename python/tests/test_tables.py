@@ -145,6 +145,45 @@ def test_times_compare_across_units():
         days.contains([1])
 
 
+def test_the_latest_time_passes_nat_on(place):
+    latest = bk.HashMap("int64", "datetime64[D]", device=place.device)
+    for times in ["NaT", "1960", "2020", "1950"], ["2021", "1961", "NaT", "1940"]:
+        latest.insert_or_apply([1, 2, 3, 2], list(np.array(times, "datetime64[D]")), "max")
+    assert_same(latest[[1, 2, 3]], np.array(["NaT", "1961", "NaT"], "datetime64[D]"))
+
+
+def test_a_mask_leaves_rows_out_whatever_their_keys(place):
+    table = bk.HashMap("int8", "int64", device=place.device)
+    keys, mask = place.put(([1, np.nan, 3, 1], [False, False, True, True]))
+    is_new = table.insert(keys, [1, 2, 3, 4], mask=mask, return_new=True)
+    assert_same(place.get(is_new), place.get(mask))
+    table.insert_or_apply(keys, 10, mask=mask)
+    table.update([3, 4], 7, mask=[True, False])
+    assert table.get([1, 3, 4], -1).tolist() == [14, 7, -1]
+    with pytest.raises(OverflowError, match="nan"):
+        table.insert(keys, 0, mask=~mask)
+    with pytest.raises(TypeError, match="mask has dtype int64"):
+        table.insert([1], 0, mask=[1])
+    with pytest.raises(ValueError, match=r"mask has shape \(2,\), but needs \(1,\)"):
+        bk.HashSet("int8").add([1], mask=[True, False])
+    assert len(table) == 2
+
+
+def test_options_of_inserts(place):
+    table = bk.HashMap("int64", "int8[2]", capacity=9999, load_factor=0.1, device=place.device)
+    dense = bk.HashMap("int64", "int8[2]", capacity=9999, load_factor=0.9, device=place.device)
+    assert table.nbytes > 4 * dense.nbytes
+    table.update([5, 5], [[1, 1], [2, 2]], duplicates="any")
+    stored = place.get(table.setdefault(place.put([5, 6, 6]), [[0], [3], [4]])).tolist()
+    assert stored[0] in ([1, 1], [2, 2])
+    assert stored[1:] == [[3, 3], [3, 3]]
+    assert table.insert([9], 0, return_new=1).tolist() == [True]
+    with pytest.raises(ValueError, match="duplicates is 'first'"):
+        table.insert([1], 1, duplicates="first")
+    with pytest.raises(ValueError, match="op is 'assign'"):
+        table.insert_or_apply([1], 1, "assign")
+
+
 def test_capacity_clear_and_repr(place):
     table = bk.HashSet(np.int16, capacity=1000, device=place.device)
     assert table.capacity >= 1000
