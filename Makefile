@@ -14,7 +14,7 @@ make bench-python          run the Python benchmark; ARGS go to it
 make lint                  run clang-format, clang-tidy, ruff and mypy
 make format                reformat the sources
 make install [PREFIX=...]  install the library, by default in /usr/local; MPI=ON adds bykey::mpi
-make wheel                 build the Python package into dist/
+make wheel                 build a manylinux wheel of the Python package into dist/
 make clean                 delete build/
 endef
 
@@ -38,7 +38,7 @@ packages.python := python=3.11 'nanobind>=2.12,<3' 'numpy>=2.3' hypothesis mypy 
 packages.python-benchmarks := matplotlib-base python-duckdb
 packages.mpi := openmpi=5
 packages.python-mpi := mpi4py $(packages.mpi)
-packages.wheel := pip 'scikit-build-core>=1.1'
+packages.wheel := auditwheel patchelf pip 'scikit-build-core>=1.1'
 
 # The interpreter that the Python package is built for. Name your own to use its PyTorch or CuPy.
 ifdef PYTHON
@@ -155,11 +155,15 @@ install: $(call packages)
 	$(call build,install,all,$(bundle) -DBYKEY_BUILD_MPI=$(or $(MPI),OFF) $(cuda_if_nvcc))
 	.deps/build/bin/cmake --install build/install --strip --prefix $(PREFIX)
 
+# auditwheel copies Highway and oneTBB in, under names that no other package has.
 wheel: $(call packages) $(call python_packages,wheel)
+	rm -rf build/wheel/plain
 	PATH="$(CURDIR)/.deps/build/bin:$$PATH" CMAKE_PREFIX_PATH="$(CURDIR)/.deps/build" \
 	  CMAKE_ARGS="$(cuda_if_nvcc)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
-	  $(python) -m pip wheel . --no-deps --no-build-isolation --wheel-dir dist \
+	  $(python) -m pip wheel . --no-deps --no-build-isolation --wheel-dir build/wheel/plain \
 	                           --config-settings build-dir=build/wheel
+	PATH="$(dir $(python)):$$PATH" $(python) -m auditwheel repair --wheel-dir dist \
+	                                                             build/wheel/plain/*.whl
 
 clean:
 	rm -rf build
