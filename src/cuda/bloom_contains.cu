@@ -1,10 +1,10 @@
 // Querying a Bloom filter on the GPU. A large batch on a filter that is far larger than the L2
-// cache takes three steps: sort each tile of queries by filter region; answer region after region,
-// so that the part of the filter in use stays in the cache; send the answers back to their rows.
+// cache takes three steps: sort each tile of queries by filter region; answer region after region;
+// send the answers back to their rows.
 #include <bit>
 
 #include "cuda/bloom_keys.cuh"
-#include "cuda/partition.cuh"
+#include "cuda/regions.cuh"
 
 namespace bykey::detail::gpu {
 namespace {
@@ -64,109 +64,71 @@ __global__ void __launch_bounds__(query_threads)
 // its hash. An answer is its place, times two, plus one for a hit.
 constexpr unsigned place_bits = 13;
 constexpr unsigned most_region_bits = 32 - place_bits;
-constexpr unsigned tile_size = 1U << place_bits;
-constexpr unsigned sorted_per_thread = tile_size / tile_threads;
+static_assert(tile_queries == 1U << place_bits);
 
-struct sorted_batch {
+struct sorted_batch : region_runs {
   bloom_batch batch;
   /// A region has `1 << region_bits` blocks.
-  std::uint32_t region_bits, regions, tiles;
+  std::uint32_t region_bits;
   uint2* queries;
   std::uint16_t* answers;
-  /// Where each region's run starts in each tile, by region, with one more region for the ends.
-  std::uint16_t* run_starts;
 
   /// Returns the bytes that the arrays take.
   std::size_t lay_out(std::byte* memory, std::size_t rows) {
-    tiles = divide_up(rows, tile_size);
     scratch_layout layout{memory};
-    queries = layout.take<uint2>(std::size_t{tiles} * tile_size);
-    answers = layout.take<std::uint16_t>(std::size_t{tiles} * tile_size);
-    run_starts = layout.take<std::uint16_t>(std::size_t{tiles} * (regions + 1));
+    const std::size_t places = lay_out_runs(layout, rows);
+    queries = layout.take<uint2>(places);
+    answers = layout.take<std::uint16_t>(places);
     return layout.bytes();
   }
 };
 
 __global__ void __launch_bounds__(tile_threads, 2)
     sort_kernel(const __grid_constant__ sorted_batch job) {
-  extern __shared__ uint4 dynamic_shared[];
-  __shared__ tile_ranker ranker;
-  const std::size_t first = std::size_t{blockIdx.x} * tile_size;
-  std::uint64_t hashes[sorted_per_thread];
-  hash_tile<tile_threads>(hashes, job.batch, first);
-  ranker.reset();
-  __syncthreads();
-  std::uint32_t tickets[sorted_per_thread];
-#pragma unroll
-  for (unsigned j = 0; j < sorted_per_thread; ++j) {
-    tickets[j] = ranker.count(job.batch.filter.block_of(hashes[j]) >> job.region_bits);
-  }
-  __syncthreads();
-  std::uint32_t total = 0;
-  const std::uint32_t start = ranker.finish(total);
-  if (threadIdx.x <= job.regions) job.run_starts[threadIdx.x * job.tiles + blockIdx.x] = start;
-  __syncthreads();
-#pragma unroll
-  for (unsigned j = 0; j < sorted_per_thread; ++j) {
-    const std::uint32_t block = job.batch.filter.block_of(hashes[j]) % (1U << job.region_bits);
-    reinterpret_cast<uint2*>(dynamic_shared)[ranker.rank(tickets[j])] = {
-        static_cast<std::uint32_t>(hashes[j]),
-        block << place_bits | (j * tile_threads + threadIdx.x)};
-  }
-  __syncthreads();
-#pragma unroll
-  for (unsigned j = 0; j < sorted_per_thread / 2; ++j) {
-    const unsigned i = j * tile_threads + threadIdx.x;
-    reinterpret_cast<uint4*>(job.queries + first)[i] = dynamic_shared[i];
-  }
+  std::uint64_t hashes[queries_per_thread];
+  hash_tile<tile_threads>(hashes, job.batch, std::size_t{blockIdx.x} * tile_queries);
+  const auto block_of = [&](unsigned j) { return job.batch.filter.block_of(hashes[j]); };
+  sort_by_region(
+      job, job.queries, [&](unsigned j) { return block_of(j) >> job.region_bits; },
+      [&](unsigned j, std::uint32_t) {
+        return uint2{static_cast<std::uint32_t>(hashes[j]),
+                     block_of(j) % (1U << job.region_bits) << place_bits | place_in_tile(j)};
+      });
 }
 
-/// A warp answers the queries of one tile for one region. Blocks start in order, which keeps all
-/// warps in the same region.
-__global__ void __launch_bounds__(query_threads)
+__global__ void __launch_bounds__(answer_threads)
     answer_kernel(const __grid_constant__ sorted_batch job) {
-  const std::uint32_t run = blockIdx.x * (query_threads / warp_size) + threadIdx.x / warp_size;
-  if (run >= job.tiles * job.regions) return;
-  const std::uint32_t region_start = run / job.tiles << job.region_bits;
-  const std::uint32_t tile_start = run % job.tiles * tile_size;
-  const std::uint32_t end = tile_start + job.run_starts[run + job.tiles];
-  std::uint32_t first = tile_start + job.run_starts[run];
-  // Lanes past the end repeat the last query, which needs no request of its own.
-  const unsigned lane = threadIdx.x % warp_size;
-  const auto query_from = [&](std::uint32_t place) {
-    return place < end ? __ldcs(job.queries + min(place + lane, end - 1)) : uint2{};
+  const auto answer = [&](std::uint32_t region, uint2 query, std::uint32_t place, bool counts) {
+    const std::uint32_t block = (region << job.region_bits) + (query.y >> place_bits);
+    const bool hit = block_has(job.batch.filter, block, query.x);
+    const auto packed = static_cast<std::uint16_t>(query.y % tile_queries * 2 + hit);
+    if (counts) __stcs(job.answers + place, packed);
   };
-  for (uint2 query = query_from(first); first < end; first += warp_size) {
-    const uint2 next = query_from(first + warp_size);
-    const bool hit = block_has(job.batch.filter, region_start + (query.y >> place_bits), query.x);
-    const auto answer = static_cast<std::uint16_t>(query.y % tile_size * 2 + hit);
-    if (first + lane < end) __stcs(job.answers + first + lane, answer);
-    query = next;
-  }
+  answer_run(job, job.queries, answer);
 }
 
 __global__ void __launch_bounds__(tile_threads)
     unsort_kernel(const __grid_constant__ sorted_batch job) {
-  __shared__ alignas(16) flag hits[tile_size];
-  const std::size_t first = std::size_t{blockIdx.x} * tile_size;
-  std::uint32_t pairs[sorted_per_thread / 2];
+  __shared__ alignas(16) flag hits[tile_queries];
+  const std::size_t first = std::size_t{blockIdx.x} * tile_queries;
+  std::uint32_t pairs[queries_per_thread / 2];
   load_words<false>(pairs, reinterpret_cast<const std::uint32_t*>(job.answers + first) +
-                               threadIdx.x * (sorted_per_thread / 2));
+                               threadIdx.x * (queries_per_thread / 2));
 #pragma unroll
-  for (unsigned j = 0; j < sorted_per_thread; ++j) {
+  for (unsigned j = 0; j < queries_per_thread; ++j) {
     const std::uint32_t answer = pairs[j / 2] >> (j % 2 * 16) & 0xffff;
     hits[answer / 2] = answer % 2;
   }
   __syncthreads();
   const bloom_batch& batch = job.batch;
-  static_assert(sorted_per_thread == sizeof(uint4), "one store a thread moves the flags");
-  if (!batch.revises_hits() && first + tile_size <= batch.count &&
+  static_assert(queries_per_thread == sizeof(uint4), "one store a thread moves the flags");
+  if (!batch.revises_hits() && first + tile_queries <= batch.count &&
       reinterpret_cast<std::uintptr_t>(batch.found) % sizeof(uint4) == 0) {
     reinterpret_cast<uint4*>(batch.found + first)[threadIdx.x] =
         reinterpret_cast<const uint4*>(hits)[threadIdx.x];
     return;
   }
-  for (unsigned i = threadIdx.x; i < tile_size; i += tile_threads) {
+  for (unsigned i = threadIdx.x; i < tile_queries; i += tile_threads) {
     write_answer(batch, first + i, hits[i] != 0);
   }
 }
@@ -180,7 +142,7 @@ bool contains_by_region(call& what, const bloom_batch& batch, plan how) {
   sorted_batch job{};
   job.region_bits = std::min<unsigned>(std::bit_width(region_blocks) - 1, most_region_bits);
   job.regions = divide_up(blocks, std::size_t{1} << job.region_bits);
-  if (job.regions >= tile_threads) return false;
+  if (job.regions > most_regions) return false;
   const std::size_t fewest_rows = std::max<std::size_t>(blocks / 2, 1 << 24);
   const bool pays = batch.count >= fewest_rows && blocks > 2 * cached;
   return run_in_slices(
@@ -189,9 +151,8 @@ bool contains_by_region(call& what, const bloom_batch& batch, plan how) {
       [&](const bloom_batch& slice, std::byte* scratch) {
         job.batch = slice;
         job.lay_out(scratch, slice.count);
-        launch(s, {job.tiles, tile_threads, tile_size * sizeof(uint2)}, sort_kernel, job);
-        const std::size_t runs = std::size_t{job.tiles} * job.regions;
-        launch(s, {divide_up(runs * warp_size, query_threads), query_threads}, answer_kernel, job);
+        launch(s, job.sort_shape<uint2>(), sort_kernel, job);
+        launch(s, job.answer_shape(), answer_kernel, job);
         launch(s, {job.tiles, tile_threads}, unsort_kernel, job);
       });
 }

@@ -24,12 +24,11 @@ bool partitioning_pays(device where, const table_ref& table, std::size_t count) 
 
 /// Returns the bytes that the job's arrays take.
 std::size_t lay_out(region_job& job, std::byte* memory, std::size_t rows) {
-  const std::size_t tiles = divide_up(rows, tile_queries);
   scratch_layout layout{memory};
-  job.sorted = layout.take<std::byte>(tiles * tile_queries * job.table.shape.word_bytes);
-  job.sorted_found = layout.take<flag>(tiles * tile_queries);
-  job.ranks = layout.take<std::uint16_t>(tiles * tile_queries);
-  job.run_starts = layout.take<std::uint16_t>(tiles * (job.regions + 1));
+  const std::size_t places = job.lay_out_runs(layout, rows);
+  job.sorted = layout.take<std::byte>(places * job.table.shape.word_bytes);
+  job.sorted_found = layout.take<flag>(places);
+  job.ranks = layout.take<std::uint16_t>(places);
   return layout.bytes();
 }
 
@@ -75,7 +74,7 @@ void engine::lookup(call& what, const table_ref& table, const lookup_batch& batc
     region_job job{};
     job.table = table;
     job.regions = std::clamp<std::size_t>(divide_up(table.bucket_bytes(), region_bytes(s.device())),
-                                          2, tile_threads - 1);
+                                          2, most_regions);
     const std::size_t slices =
         batch.plan == plan::sliced ? 3 : divide_up(batch.count, most_lookup_rows);
     const slice_scratch scratch =

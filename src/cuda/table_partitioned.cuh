@@ -51,12 +51,11 @@ build_kernels build_kernels_for() {
 template <class Layout>
 void lookup_by_region(const stream& s, const region_job& job) {
   using word = typename Layout::word;
-  launch(s, {job.tiles, tile_threads, tile_queries * sizeof(word)}, sort_queries_kernel<word>, job);
+  launch(s, job.sort_shape<word>(), sort_queries_kernel<word>, job);
   const auto answer = job.batch.values.data != nullptr
                           ? answer_queries_kernel<Layout, Layout::has_value_words>
                           : answer_queries_kernel<Layout, false>;
-  const std::size_t runs = std::size_t{job.tiles} * job.regions;
-  launch(s, {divide_up(runs, answer_warps), answer_threads}, answer, job);
+  launch(s, job.answer_shape(), answer, job);
   launch(s, {job.tiles, tile_threads, unsort_bytes<word>}, unsort_answers_kernel<word>, job);
 }
 

@@ -1,30 +1,20 @@
 // The partitioned lookup, in three steps: sort each tile of queries by table region; answer region
-// after region, so that the part of the table in use stays in the L2 cache; undo the tiles' sorts.
+// after region; undo the tiles' sorts.
 #pragma once
 
-#include "cuda/partition.cuh"
+#include "cuda/regions.cuh"
 
 namespace bykey::detail::gpu {
 
-inline constexpr unsigned queries_per_thread = 16;
-inline constexpr unsigned tile_queries = tile_threads * queries_per_thread;
-inline constexpr unsigned answer_threads = 256;
-inline constexpr unsigned answer_warps = answer_threads / warp_size;
-
-struct region_job {
+struct region_job : region_runs {
   table_ref table;
   lookup_batch batch;
-  std::uint32_t regions, tiles;
   /// Each tile's keys by region, which their values then replace.
   void* sorted;
   flag* sorted_found;
   /// Where each query went in its tile.
   std::uint16_t* ranks;
-  /// Where each region's run starts in each tile, by region, with one more region for the ends.
-  std::uint16_t* run_starts;
 };
-
-__device__ inline std::uint32_t place_in_tile(unsigned j) { return j * tile_threads + threadIdx.x; }
 
 __device__ inline std::uint32_t size_of_tile(const region_job& job, std::size_t first) {
   return static_cast<std::uint32_t>(min(job.batch.count - first, std::size_t{tile_queries}));
@@ -38,45 +28,21 @@ struct alignas(16) rank_bundle {
 template <class Word>
 __global__ void __launch_bounds__(tile_threads, 2)
     sort_queries_kernel(const __grid_constant__ region_job job) {
-  extern __shared__ uint4 dynamic_shared[];
-  __shared__ tile_ranker ranker;
-  auto* tile = reinterpret_cast<Word*>(dynamic_shared);
   const std::size_t first = std::size_t{blockIdx.x} * tile_queries;
   const std::uint32_t size = size_of_tile(job, first);
-
+  // A short tile is filled up with copies of its last query.
   Word mine[queries_per_thread];
   load_keys(mine, job.batch.keys.from(first), job.table.key_element,
             [&](unsigned j) { return min(place_in_tile(j), size - 1); });
-  ranker.reset();
-  __syncthreads();
-  // A short tile is filled up with copies of its last query.
-  std::uint32_t tickets[queries_per_thread];
-#pragma unroll
-  for (unsigned j = 0; j < queries_per_thread; ++j) {
-    tickets[j] = ranker.count(scale(hash_word(mine[j], job.table.seed), job.regions));
-  }
-  __syncthreads();
-  std::uint32_t total = 0;
-  const std::uint32_t start = ranker.finish(total);
-  if (threadIdx.x <= job.regions) {
-    job.run_starts[std::size_t{threadIdx.x} * job.tiles + blockIdx.x] = start;
-  }
-  __syncthreads();
-
   rank_bundle ranks{};
-#pragma unroll
-  for (unsigned j = 0; j < queries_per_thread; ++j) {
-    const std::uint32_t rank = ranker.rank(tickets[j]);
-    tile[rank] = mine[j];
-    ranks.pairs[j / 2] |= rank << (j % 2 * 16);
-  }
+  sort_by_region(
+      job, static_cast<Word*>(job.sorted),
+      [&](unsigned j) { return scale(hash_word(mine[j], job.table.seed), job.regions); },
+      [&](unsigned j, std::uint32_t rank) {
+        ranks.pairs[j / 2] |= rank << (j % 2 * 16);
+        return mine[j];
+      });
   reinterpret_cast<rank_bundle*>(job.ranks + first)[threadIdx.x] = ranks;
-  __syncthreads();
-  auto* out = reinterpret_cast<uint4*>(static_cast<Word*>(job.sorted) + first);
-#pragma unroll
-  for (unsigned j = 0; j < queries_per_thread * sizeof(Word) / 16; ++j) {
-    out[place_in_tile(j)] = dynamic_shared[place_in_tile(j)];
-  }
 }
 
 /// A warp answers the queries of one tile for one region. Blocks start in order, which keeps all
