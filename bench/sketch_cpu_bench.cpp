@@ -82,8 +82,17 @@ void hyperloglog(benchmark::State& state) {
   finish(state, seconds);
 }
 
+/// One, two and all.
+std::vector<std::int64_t> thread_counts() {
+  std::vector<std::int64_t> counts{1, 2};
+  if (bk::cpu_threads() > 2) counts.push_back(static_cast<std::int64_t>(bk::cpu_threads()));
+  return counts;
+}
+
 void bloom_cells(benchmark::Benchmark* family) {
-  once(family)->ArgNames({"KiB", "threads"})->ArgsProduct({{128, 16 << 10, 256 << 10}, {1, 2}});
+  once(family)
+      ->ArgNames({"KiB", "threads"})
+      ->ArgsProduct({{128, 16 << 10, 256 << 10}, thread_counts()});
 }
 
 BENCHMARK(bloom)->Apply(bloom_cells);
@@ -93,6 +102,6 @@ BENCHMARK(boost_bloom)->Apply(bloom_cells);
 BENCHMARK(hyperloglog)
     ->Apply(once)
     ->ArgNames({"precision", "threads"})
-    ->ArgsProduct({{14, 18}, {1, 2}});
+    ->ArgsProduct({{14, 18}, thread_counts()});
 
 }  // namespace

@@ -59,12 +59,12 @@ void bloom_cells(benchmark::Benchmark* family) {
   once(family)->ArgNames({"MiB", "million", "zipf", "plan"});
   // Plan 0 is the automatic one, 1 the direct and 2 the partitioned.
   family->ArgsProduct({{16, 256}, {100}, {0, 1'000'000}, {0}});
-  family->ArgsProduct({{16, 32, 256, 2048}, {4, 100}, {0}, {1, 2}});
+  family->ArgsProduct({{1, 16, 256, 2048}, {4, 10, 100}, {0}, {1, 2}});
 }
 
 void hyperloglog_cells(benchmark::Benchmark* family) {
   once(family)->ArgNames({"precision", "distinct"});
-  family->ArgsProduct({{4, 10, 14, 16, 17, 18}, {0}})->ArgsProduct({{14, 18}, {1, 1000}});
+  family->ArgsProduct({{4, 10, 14, 16, 17, 18}, {0}})->ArgsProduct({{14, 18}, {1, 10, 1000}});
 }
 
 BENCHMARK(bloom<std::uint64_t>)->Apply(bloom_cells);

@@ -80,7 +80,7 @@ HWY_EXPORT(add_rows);
 void add_to_sketch(const sketch_batch& batch) {
   const auto add = HWY_DYNAMIC_DISPATCH(add_rows);
   // A task is long enough that merging its own sketch costs little.
-  const std::size_t grain = 16 * std::max<std::size_t>(batch.sketch.size(), 8192);
+  const std::size_t grain = 4 * std::max<std::size_t>(batch.sketch.size(), 1 << 15);
   if (batch.count <= grain || cpu_threads() == 1) {
     return add(batch, 0, batch.count, batch.sketch.registers);
   }

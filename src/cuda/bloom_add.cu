@@ -10,19 +10,29 @@
 namespace bykey::detail::gpu {
 namespace {
 
-constexpr unsigned partition_bits = 9;
-constexpr unsigned partition_count = 1U << partition_bits;
-static_assert(partition_count == tile_threads, "a thread looks after one partition");
-
 constexpr unsigned keys_per_thread = 4;
 constexpr unsigned tile_keys = tile_threads * keys_per_thread;
 constexpr unsigned build_threads = 1024;
 /// Each piece of a partition reads all its hashes. With more pieces, atomics in L2 are faster.
 constexpr unsigned most_pieces = 6;
 
-__device__ std::uint32_t partition_of(std::uint64_t hash) {
-  return static_cast<std::uint32_t>(hash >> (64 - partition_bits));
-}
+/// Equal ranges of hashes. A thread of a tile looks after each.
+struct hash_partitions : partitions {
+  std::uint32_t count;
+
+  __device__ std::uint32_t of(std::uint64_t hash) const {
+    return scale(static_cast<std::uint32_t>(hash >> 32), count);
+  }
+  __device__ std::uint64_t lowest_hash(std::uint32_t partition) const {
+    return divide_up(std::uint64_t{partition} << 32, count) << 32;
+  }
+  __device__ const cuda_word<std::uint64_t>* hashes(std::uint32_t partition) const {
+    return static_cast<const cuda_word<std::uint64_t>*>(entries) + start(partition);
+  }
+  __device__ std::uint32_t size(std::uint32_t partition) const {
+    return overflowed(partition) ? 0 : sizes[partition];
+  }
+};
 
 /// Adds the hash of each lane that wants it. The whole warp calls it. Four lanes take a quarter of
 /// a block each, which makes one request to memory where a lane alone would make four.
@@ -51,11 +61,12 @@ class quad_adder {
 
 /// With `parts`, it adds only the keys whose partition overflowed.
 __global__ void __launch_bounds__(tile_threads)
-    add_kernel(const __grid_constant__ bloom_batch batch, partitions parts) {
-  __shared__ recent_hashes recent;
-  __shared__ bool is_left[partition_count];
+    add_kernel(const __grid_constant__ bloom_batch batch, hash_partitions parts) {
+  __shared__ recent_hashes<1024> recent;
+  __shared__ bool is_left[tile_threads];
   recent.reset();
-  is_left[threadIdx.x] = parts.sizes == nullptr || parts.overflowed(threadIdx.x);
+  is_left[threadIdx.x] =
+      parts.count == 0 || (threadIdx.x < parts.count && parts.overflowed(threadIdx.x));
   if (__syncthreads_or(is_left[threadIdx.x]) == 0) return;
   quad_adder add;
   for (std::size_t first = std::size_t{blockIdx.x} * tile_keys; first < batch.count;
@@ -66,7 +77,7 @@ __global__ void __launch_bounds__(tile_threads)
 #pragma unroll
     for (unsigned j = 0; j < keys_per_thread; ++j) {
       add(batch.filter, hashes[j],
-          (wanted >> j & 1) != 0 && is_left[partition_of(hashes[j])] && recent.is_new(hashes[j]));
+          (wanted >> j & 1) != 0 && is_left[parts.of(hashes[j])] && recent.is_new(hashes[j]));
     }
   }
 }
@@ -74,38 +85,42 @@ __global__ void __launch_bounds__(tile_threads)
 constexpr unsigned split_per_thread = entries_per_thread<std::uint64_t, false>;
 constexpr unsigned split_keys = tile_entries<std::uint64_t, false>;
 
-__global__ void __launch_bounds__(tile_threads, 3)
-    split_kernel(const __grid_constant__ bloom_batch batch, partitions parts) {
+/// With three blocks to a multiprocessor, the hashes would not fit in registers.
+__global__ void __launch_bounds__(tile_threads, 2)
+    split_kernel(const __grid_constant__ bloom_batch batch, hash_partitions parts) {
+  __shared__ recent_hashes<1024> recent;
   const std::size_t first = std::size_t{blockIdx.x} * split_keys;
   std::uint64_t hashes[split_per_thread];
   hash_tile<tile_threads>(hashes, batch, first);
+  std::uint32_t wanted = wanted_in_tile<tile_threads, split_per_thread>(batch, first);
+  recent.reset();
+  __syncthreads();
+  // The copies of a frequent key would overflow its partition. The first rows show if there is one.
+  const auto drops = [&](unsigned j) {
+    if ((wanted >> j & 1) == 0 || recent.is_new(hashes[j])) return false;
+    wanted &= ~(1U << j);
+    return true;
+  };
+  if (__syncthreads_or(drops(0)) != 0) {
+#pragma unroll
+    for (unsigned j = 1; j < split_per_thread; ++j) drops(j);
+  }
   const std::uint32_t no_tags[split_per_thread]{};
   scatter_tile<false>(
-      hashes, no_tags, wanted_in_tile<tile_threads, split_per_thread>(batch, first),
-      [](std::uint64_t hash) { return partition_of(hash); }, parts, 0);
-}
-
-__device__ const cuda_word<std::uint64_t>* hashes_of(const partitions& parts,
-                                                     std::uint32_t partition) {
-  return static_cast<const cuda_word<std::uint64_t>*>(parts.entries) + parts.start(partition);
-}
-
-__device__ std::uint32_t size_of(const partitions& parts, std::uint32_t partition) {
-  return parts.overflowed(partition) ? 0 : parts.sizes[partition];
+      hashes, no_tags, wanted, [&](std::uint64_t hash) { return parts.of(hash); }, parts, 0);
 }
 
 /// Builds `piece_blocks` blocks of a partition's range. The pieces of one partition are neighbours
 /// in the grid, so all but one of them find its hashes in the L2 cache.
 __global__ void __launch_bounds__(build_threads)
-    build_kernel(bloom_ref filter, partitions parts, std::uint32_t pieces,
+    build_kernel(bloom_ref filter, hash_partitions parts, std::uint32_t pieces,
                  std::uint32_t piece_blocks) {
   extern __shared__ uint4 dynamic_shared[];
   const std::uint32_t partition = blockIdx.x / pieces;
   const std::uint32_t first_block =
-      filter.block_of(std::uint64_t{partition} << (64 - partition_bits)) +
-      blockIdx.x % pieces * piece_blocks;
-  const auto* hashes = hashes_of(parts, partition);
-  const std::uint32_t size = size_of(parts, partition);
+      filter.block_of(parts.lowest_hash(partition)) + blockIdx.x % pieces * piece_blocks;
+  const auto* hashes = parts.hashes(partition);
+  const std::uint32_t size = parts.size(partition);
   if (size == 0) return;
 
   // Rows past the end repeat the last.
@@ -152,53 +167,73 @@ __global__ void __launch_bounds__(build_threads)
 
 /// Blocks start in order, so the part of the filter in use stays in the L2 cache.
 __global__ void __launch_bounds__(tile_threads)
-    add_partitions_kernel(bloom_ref filter, partitions parts, std::uint32_t tiles_each) {
+    add_partitions_kernel(bloom_ref filter, hash_partitions parts, std::uint32_t tiles_each) {
   const std::uint32_t partition = blockIdx.x / tiles_each;
   const std::uint32_t first = blockIdx.x % tiles_each * tile_keys;
-  const std::uint32_t size = size_of(parts, partition);
+  const std::uint32_t size = parts.size(partition);
   if (first >= size) return;
   const auto place = [&](unsigned j) { return first + j * tile_threads + threadIdx.x; };
   std::uint64_t mine[keys_per_thread];
 #pragma unroll
   for (unsigned j = 0; j < keys_per_thread; ++j) {
-    mine[j] = __ldcs(hashes_of(parts, partition) + min(place(j), size - 1));
+    mine[j] = __ldcs(parts.hashes(partition) + min(place(j), size - 1));
   }
   const quad_adder add;
 #pragma unroll
   for (unsigned j = 0; j < keys_per_thread; ++j) add(filter, mine[j], place(j) < size);
 }
 
-void add_directly(const stream& s, const bloom_batch& batch, partitions parts = {}) {
+void add_directly(const stream& s, const bloom_batch& batch, hash_partitions parts = {}) {
   const std::size_t blocks =
       std::min(divide_up(batch.count, tile_keys), resident_blocks(s, add_kernel, tile_threads));
   launch(s, {blocks, tile_threads}, add_kernel, batch, parts);
 }
 
-/// An eighth to spare holds keys with many copies, and ten standard deviations a small batch.
-std::uint32_t capacity_for(std::size_t rows) {
-  const double mean = static_cast<double>(rows) / partition_count;
-  return static_cast<std::uint32_t>(1.125 * mean + 10 * std::sqrt(mean) + 32) / 16 * 16;
+/// How the filter is cut up to be built in shared memory.
+struct build_shape {
+  std::uint32_t partitions, pieces, piece_blocks;
+};
+
+/// Fewer partitions make longer runs to write. The pieces fill whole waves of the multiprocessors.
+build_shape shape_for(device where, std::size_t blocks) {
+  const std::size_t room =
+      attribute(where, cudaDevAttrMaxSharedMemoryPerBlockOptin) / bloom_block_bytes;
+  const std::size_t wave = attribute(where, cudaDevAttrMultiProcessorCount);
+  // A partition's range may start in the middle of a block, and so reach into one more.
+  const std::size_t waves = divide_up(divide_up(blocks, room - 2), wave);
+  const std::size_t partitions =
+      wave > tile_threads ? tile_threads : wave * std::min(waves, tile_threads / wave);
+  const std::size_t range = divide_up(blocks, partitions) + 1;
+  const std::size_t pieces = divide_up(range, room);
+  return {static_cast<std::uint32_t>(partitions), static_cast<std::uint32_t>(pieces),
+          static_cast<std::uint32_t>(divide_up(range, pieces))};
 }
 
-constexpr std::size_t sizes_bytes = partition_count * sizeof(std::uint32_t);
+/// Returns the bytes that the partitions take.
+std::size_t lay_out(hash_partitions& parts, std::byte* memory, std::size_t rows) {
+  // An eighth to spare holds keys with many copies, and ten standard deviations a small batch.
+  const double mean = static_cast<double>(rows) / parts.count;
+  parts.capacity = static_cast<std::uint32_t>(1.125 * mean + 10 * std::sqrt(mean) + 32) / 16 * 16;
+  scratch_layout layout{memory};
+  parts.sizes = layout.take<std::uint32_t>(parts.count);
+  parts.entries = layout.take<std::uint64_t>(std::size_t{parts.count} * parts.capacity);
+  return layout.bytes();
+}
 
-void add_by_partition(const stream& s, const bloom_batch& batch, std::byte* scratch) {
-  const partitions parts{scratch + sizes_bytes, nullptr, reinterpret_cast<std::uint32_t*>(scratch),
-                         capacity_for(batch.count), 0};
-  fill_bytes(s, parts.sizes, 0, sizes_bytes);
+void add_by_partition(const stream& s, const bloom_batch& batch, const hash_partitions& parts,
+                      build_shape shape) {
+  fill_bytes(s, parts.sizes, 0, parts.count * sizeof(std::uint32_t));
   launch(s, {divide_up(batch.count, split_keys), tile_threads, tile_bytes<std::uint64_t, false>},
          split_kernel, batch, parts);
-  const std::size_t range = divide_up(batch.filter.blocks, partition_count) + 1;
-  const std::size_t room = attribute(s.device(), cudaDevAttrMaxSharedMemoryPerBlockOptin);
-  const std::size_t pieces = divide_up(range, room / bloom_block_bytes);
-  if (pieces <= most_pieces) {
-    const std::size_t piece_blocks = divide_up(range, pieces);
-    launch(s, {partition_count * pieces, build_threads, piece_blocks * bloom_block_bytes},
-           build_kernel, batch.filter, parts, pieces, piece_blocks);
+  if (shape.pieces <= most_pieces) {
+    launch(s,
+           {std::size_t{parts.count} * shape.pieces, build_threads,
+            shape.piece_blocks * bloom_block_bytes},
+           build_kernel, batch.filter, parts, shape.pieces, shape.piece_blocks);
   } else {
     const std::size_t tiles_each = divide_up(parts.capacity, tile_keys);
-    launch(s, {partition_count * tiles_each, tile_threads}, add_partitions_kernel, batch.filter,
-           parts, tiles_each);
+    launch(s, {parts.count * tiles_each, tile_threads}, add_partitions_kernel, batch.filter, parts,
+           tiles_each);
   }
   add_directly(s, batch, parts);
 }
@@ -212,16 +247,20 @@ struct complete_zeros {
 
 void bloom_add(call& what, const bloom_batch& batch, plan how) {
   const stream& s = what.on;
-  // Atomics on a filter that stays in the L2 cache are as fast as partitioning.
+  // Atomics on a filter that stays in the L2 cache take a longer batch to beat.
   const std::size_t blocks = batch.filter.blocks;
-  const std::size_t fewest_rows = std::max<std::size_t>(blocks / 2, 1 << 21);
-  const bool pays = batch.count >= fewest_rows && 2 * blocks > cached_blocks(s.device());
+  const std::size_t fewest_rows =
+      2 * blocks > cached_blocks(s.device()) ? std::max<std::size_t>(blocks / 2, 1 << 21) : 1 << 23;
+  const build_shape shape = shape_for(s.device(), blocks);
+  hash_partitions parts{};
+  parts.count = shape.partitions;
   const bool done = run_in_slices(
-      what, batch, how, {pays, fewest_rows, std::size_t{1} << 31},
-      [](std::size_t rows) {
-        return sizes_bytes + sizeof(std::uint64_t) * partition_count * capacity_for(rows);
-      },
-      [&](const bloom_batch& slice, std::byte* scratch) { add_by_partition(s, slice, scratch); });
+      what, batch, how, {batch.count >= fewest_rows, fewest_rows, std::size_t{1} << 31},
+      [&](std::size_t rows) { return lay_out(parts, nullptr, rows); },
+      [&](const bloom_batch& slice, std::byte* scratch) {
+        lay_out(parts, scratch, slice.count);
+        add_by_partition(s, slice, parts, shape);
+      });
   if (!done) add_directly(s, batch);
 }
 

@@ -82,9 +82,9 @@ TEST_CASE("large batches give the same filter on every plan and thread count", "
   }
 }
 
-TEST_CASE("filters far larger than the cache agree on every plan", "[bloom][large]") {
+BYKEY_TEST("filters far larger than the cache agree on every plan", "[bloom][large]") {
   const bk::stream s = BYKEY_STREAM();
-  const std::size_t size = GENERATE(300'000'000, 4'400'000'000);
+  const std::size_t size = GENERATE(40'000'000, 300'000'000, 1'000'000'000, 4'400'000'000);
   const auto keys = distinct<std::uint64_t>(s, 10'000'000, 1);
   const auto asked = queries<std::uint64_t>(s, keys.size(), 1, keys.size(), 0.5);
   filter64 direct{s, size, bk::plan::direct};
@@ -93,8 +93,23 @@ TEST_CASE("filters far larger than the cache agree on every plan", "[bloom][larg
   partitioned.add(s, keys);
   direct.intersect(s, partitioned);
   REQUIRE(count_set(s, direct.contains(s, keys)) == keys.size());
-  REQUIRE(count_set(s, direct.contains(s, asked)) < keys.size() / 2 + 100);
+  REQUIRE(count_set(s, direct.contains(s, asked)) < keys.size() / 2 + 1000);
   REQUIRE_THAT(partitioned.contains(s, asked), equals(s, direct.contains(s, asked)));
+}
+
+// Half of them fall in one partition, which cannot hold them.
+TEST_CASE("keys that crowd one part of the filter are all added", "[bloom]") {
+  const bk::stream s = BYKEY_STREAM();
+  std::vector<std::uint64_t> keys;
+  reference_filter expected{bytes(1 << 16)};
+  for (std::uint64_t key = 0; keys.size() < 3000; ++key) {
+    if (key % 16 == 0 && keys.size() % 2 == 0) keys.push_back(key);
+    if (bk::detail::xxh64_of_word(key, 8) >> 56 == 0) keys.push_back(key);
+  }
+  for (const std::uint64_t key : keys) expected.add(key);
+  filter64 filter{s, expected.bitset.size(), EACH_PLAN()};
+  filter.add(s, on(s, keys));
+  REQUIRE((filter.to_bytes(s) == expected.bitset));
 }
 
 TEST_CASE("false positives keep to the rate asked for", "[bloom]") {

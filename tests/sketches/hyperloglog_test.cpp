@@ -80,6 +80,25 @@ TEST_CASE("merged halves equal the whole, on any device and thread count", "[hyp
   }
 }
 
+BYKEY_TEST_LIST("repeated keys give the same registers at every precision", "[hyperloglog]",
+                type_list<std::uint32_t, std::uint64_t>) {
+  limited_memory memory;
+  const bk::stream s = BYKEY_STREAM();
+  const bk::stream host{bk::device::cpu()};
+  const int precision = GENERATE(4, 14, 16, 17, 18);
+  const std::size_t count = (std::size_t{8} << precision) + 40'000;
+  const auto keys = zipf<TestType>(s, count, 1, GENERATE(1, 3, 1'000'000));
+  bk::hyperloglog<TestType> expected{host, precision};
+  expected.add(host, keys.to_host(s));
+  for (const std::size_t scratch : {limited_memory::no_limit, std::size_t{0}}) {
+    CAPTURE(precision, scratch);
+    memory.set_limit(scratch);
+    bk::hyperloglog<TestType> sketch{s, precision};
+    sketch.add(s.with_memory(memory), keys);
+    REQUIRE((sketch.to_bytes(s) == expected.to_bytes(host)));
+  }
+}
+
 // The registers are the same on every back end, so the CPU stands for all.
 TEST_CASE("errors over many seeds match theory", "[hyperloglog]") {
   const bk::stream s{bk::device::cpu()};
@@ -109,7 +128,7 @@ TEST_CASE("errors over many seeds match theory", "[hyperloglog]") {
   CHECK(seen.back().spread() > 0.88 * theory);
 }
 
-TEST_CASE("a billion keys are estimated without bias", "[hyperloglog][large]") {
+BYKEY_TEST("a billion keys are estimated without bias", "[hyperloglog][large]") {
   const bk::stream s = BYKEY_GPU_STREAM();
   const auto keys = sequence<std::uint32_t>(s, 1'000'000'000);
   const int precision = GENERATE(4, 14, 18);
