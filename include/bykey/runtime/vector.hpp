@@ -138,7 +138,9 @@ class vector {
     const T kept_value = value;
     const std::size_t kept = std::min(size, size_);
     resize(s, size, uninitialized);
+    size_ = kept;  // Filling may run out of memory.
     detail::fill_rows(s, data() + kept, size - kept, &kept_value, sizeof(T));
+    size_ = size;
   }
   /// New elements have all bytes zero.
   void resize(const stream& s, std::size_t size) {
