@@ -48,3 +48,7 @@ endforeach()
 
 set_property(SOURCE tables/custom_host_test.cpp
   PROPERTY COMPILE_DEFINITIONS BYKEY_HAS_CUDA=$<BOOL:${BYKEY_CUDA}>)
+
+# The serial models of random calls do as much work as the library.
+set_source_files_properties(stress/random_tables_test.cpp stress/random_groups_test.cpp
+  PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
