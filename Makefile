@@ -8,6 +8,8 @@ make test [ARGS=...]       run the suite on every back end present; ARGS go to c
 make test-python           run only the Python package's tests
 make test-gpu [ARGS=...]   the same with the large cases; fails where there is no GPU
 make sanitize [ARGS=...]   run the suite on the CPU under ASan and UBSan
+make sanitize-threads      the same under TSan
+make sanitize-gpu          run each family of calls under compute-sanitizer
 make bench [BENCH=name]    run the benchmarks; ARGS go to each
 make bench-mpi [RANKS=2]   run the MPI benchmark; ARGS go to it
 make bench-python          run the Python benchmark; ARGS go to it
@@ -53,7 +55,7 @@ SHELL := bash
 .NOTPARALLEL:
 .SILENT:
 .PHONY: help demo test test-python test-gpu sanitize bench bench-mpi bench-python lint format install wheel \
-        clean compiler gpu
+        clean compiler gpu sanitize-threads sanitize-gpu
 
 missing = { echo "$(1)" >&2; exit 1; }
 packages = $(addprefix .deps/build/have-,library $(1))
@@ -71,7 +73,8 @@ with_python := -DBYKEY_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(python)"
 with_mpi := -DBYKEY_BUILD_MPI=ON -DMPI_HOME="$(CURDIR)/.deps/mpi"
 mpi := .deps/mpi/have-mpi
 mpirun = env $$(grep -v '^\#' cmake/one_host.env) .deps/mpi/bin/mpirun -n $(or $(RANKS),2)
-sanitizers := -O1 -g1 -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all
+sanitizers := -O1 -g1 -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all \
+              -DBYKEY_EVERY_CPU_TARGET
 ctest = .deps/build/bin/ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 
 # $(call build,folder,target,CMake options)
@@ -123,6 +126,19 @@ sanitize: $(call packages,examples tests)
 	                          -DCMAKE_CXX_FLAGS_SANITIZE="$(sanitizers)")
 	ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
 	  $(ctest) --test-dir build/sanitize --label-exclude 'large|package' $(ARGS)
+
+sanitize-threads: $(call packages,examples tests)
+	$(call build,sanitize-threads,all,$(suite) $(cuda_off) -DCMAKE_BUILD_TYPE=Sanitize \
+	                                  -DCMAKE_CXX_FLAGS_SANITIZE="-O1 -g1 -fsanitize=thread")
+	TSAN_OPTIONS=allocator_may_return_null=1 \
+	  $(ctest) --test-dir build/sanitize-threads --label-exclude 'large|package' $(ARGS)
+
+sanitize-gpu: gpu $(call packages,examples tests) $(call python_packages)
+	$(call build,test,stress_test,$(suite) $(with_python) $(cuda_for_one_gpu))
+	for tool in memcheck initcheck racecheck; do \
+	  BYKEY_HEAP=0 BYKEY_DEVICE=cuda $(dir $(NVCC))compute-sanitizer --tool $$tool \
+	    --error-exitcode 1 build/test/tests/stress_test '[tour]' || exit; \
+	done
 
 bench: $(call packages,tests benchmarks)
 	rm -f build/bench/bench/*_bench

@@ -15,6 +15,10 @@ target_compile_options(test_headers PRIVATE ${test_options})
 target_precompile_headers(test_headers PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:<bykey/testing.hpp$<ANGLE-R>>")
 
+add_library(cpu_target OBJECT cpu_target.cpp)
+target_link_libraries(cpu_target PRIVATE hwy::hwy)
+target_compile_features(cpu_target PRIVATE cxx_std_20)
+
 set(patterns */*_test.cpp)
 if(BYKEY_CUDA)
   list(APPEND patterns */*_test.cu)
@@ -32,7 +36,7 @@ foreach(folder IN LISTS folders)
   set(files ${test_files})
   list(FILTER files INCLUDE REGEX "^${folder}/")
   add_executable(${program} ${files})
-  target_link_libraries(${program} PRIVATE bykey::testing Catch2::Catch2WithMain)
+  target_link_libraries(${program} PRIVATE bykey::testing Catch2::Catch2WithMain cpu_target)
   target_compile_options(${program} PRIVATE ${test_options})
   target_precompile_headers(${program} REUSE_FROM test_headers)
   list(FILTER files INCLUDE REGEX "\\.cu$")
@@ -52,3 +56,9 @@ set_property(SOURCE tables/custom_host_test.cpp
 # The serial models of random calls do as much work as the library.
 set_source_files_properties(stress/random_tables_test.cpp stress/random_groups_test.cpp
   PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+
+foreach(target AVX2 portable)
+  add_test(NAME "stress: random calls on ${target} code" COMMAND stress_test "[random]~[large]")
+  set_tests_properties("stress: random calls on ${target} code"
+    PROPERTIES ENVIRONMENT "BYKEY_CPU_TARGET=${target};BYKEY_SEED_COUNT=1")
+endforeach()

@@ -6,7 +6,9 @@
 #include <tbb/task_arena.h>
 
 #include <atomic>
+#include <future>
 #include <memory>
+#include <vector>
 
 #include <bykey/runtime/error.hpp>
 
@@ -24,10 +26,22 @@ std::size_t core_count() {
   return count;
 }
 
+#ifdef __SANITIZE_THREAD__
+/// ThreadSanitizer cannot see how a packaged oneTBB orders its threads, and would report each task.
+void share_out(std::size_t threads, std::size_t count, function_ref<void(std::size_t)> task) {
+  constexpr std::size_t most_started = 4;
+  const std::size_t started = std::min({threads, count, most_started});
+  std::vector<std::future<void>> workers;
+  for (std::size_t first = 0; first < started; ++first) {
+    workers.push_back(std::async(std::launch::async, [=] {
+      for (std::size_t i = first; i < count; i += started) task(i);
+    }));
+  }
+  for (std::future<void>& worker : workers) worker.get();
+}
+#else
 /// The calling thread's own arena, so that callers never queue behind each other.
 tbb::task_arena& arena_of(std::size_t threads) {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { lost_workers = true; });
   struct holder {
     std::unique_ptr<tbb::task_arena> arena;
     ~holder() {
@@ -41,6 +55,11 @@ tbb::task_arena& arena_of(std::size_t threads) {
   }
   return *mine.arena;
 }
+
+void share_out(std::size_t threads, std::size_t count, function_ref<void(std::size_t)> task) {
+  arena_of(threads).execute([&] { tbb::parallel_for(std::size_t{0}, count, task); });
+}
+#endif
 
 }  // namespace
 
@@ -68,11 +87,11 @@ void detail::cpu::parallel_tasks(std::size_t count, function_ref<void(std::size_
     task_scope() { in_task = true; }
     ~task_scope() { in_task = false; }
   };
-  arena_of(threads).execute([&] {
-    tbb::parallel_for(std::size_t{0}, count, [&](std::size_t i) {
-      const task_scope scope;
-      task(i);
-    });
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { lost_workers = true; });
+  share_out(threads, count, [&](std::size_t i) {
+    const task_scope scope;
+    task(i);
   });
 }
 

@@ -26,7 +26,7 @@ class digest {
     } else if constexpr (requires { result.get(); }) {
       add(result.get());
     } else if constexpr (requires { std::tuple_size<T>::value; }) {
-      std::apply([this](const auto&... part) { (add(part), ...); }, result);
+      std::apply([this](const auto&... part) { (this->add(part), ...); }, result);
     } else {
       static_assert(std::is_trivially_copyable_v<T>);
       add_bytes(&result, sizeof result);
@@ -157,6 +157,7 @@ bool register_scenario(const std::string& name, void (*calls)(trial&, const inpu
                            });
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a template.
 /// Registers the function template `calls` for keys of each kind of layout.
 #define STRESS_SCENARIO(calls)                           \
   [[maybe_unused]] const bool calls##_is_registered =    \
@@ -164,6 +165,7 @@ bool register_scenario(const std::string& name, void (*calls)(trial&, const inpu
       register_scenario(#calls, calls<std::int32_t>) &&  \
       register_scenario(#calls, calls<std::uint64_t>) && \
       register_scenario(#calls, calls<std::array<int, 3>>)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// A call as a function of its stream, `s`.
 #define CALL(...) [&]([[maybe_unused]] const bk::stream& s) { return __VA_ARGS__; }
