@@ -20,7 +20,8 @@ BYKEY_INLINE T load_as(const void* from) {
 /// `to` is aligned for `T`.
 template <class T>
 BYKEY_INLINE void store_as(void* to, T value) {
-  memcpy(__builtin_assume_aligned(to, alignof(T)), &value, sizeof value);
+  // nvcc's own `memcpy` would forget the alignment, and store byte by byte.
+  __builtin_memcpy(__builtin_assume_aligned(to, alignof(T)), &value, sizeof value);
 }
 
 struct alignas(16) sixteen_bytes {
