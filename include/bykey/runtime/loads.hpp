@@ -20,8 +20,15 @@ BYKEY_INLINE T load_as(const void* from) {
 /// `to` is aligned for `T`.
 template <class T>
 BYKEY_INLINE void store_as(void* to, T value) {
-  // nvcc's own `memcpy` would forget the alignment, and store byte by byte.
-  __builtin_memcpy(__builtin_assume_aligned(to, alignof(T)), &value, sizeof value);
+#ifdef __CUDA_ARCH__
+  // nvcc forgets the alignment of a `memcpy`'s target, and stores byte by byte.
+  struct __attribute__((may_alias)) any_memory {
+    T value;
+  };
+  static_cast<any_memory*>(to)->value = value;
+#else
+  memcpy(__builtin_assume_aligned(to, alignof(T)), &value, sizeof value);
+#endif
 }
 
 struct alignas(16) sixteen_bytes {
