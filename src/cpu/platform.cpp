@@ -9,13 +9,19 @@
 #include <bykey/cpu/parallel.hpp>
 #include <bykey/runtime/error.hpp>
 
+#include "cpu/platform_limits.hpp"
+
 namespace bykey::detail::cpu {
 namespace {
 
 /// Mappings that start on a huge page, and ask the kernel for such pages.
 class huge_page_slabs final : public slab_source {
  public:
-  std::size_t total_bytes(device) const override { return sysconf(_SC_PHYS_PAGES) * page_size(); }
+  std::size_t total_bytes(device) const override {
+    static const std::size_t bytes =
+        std::min(sysconf(_SC_PHYS_PAGES) * page_size(), cgroup_memory_limit());
+    return bytes;
+  }
 
   void* take(device, std::size_t bytes) const override {
     const std::size_t length = (bytes + page_size() - 1) / page_size() * page_size();
