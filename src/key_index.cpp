@@ -4,6 +4,7 @@
 #include <bykey/unique.hpp>
 
 #include "core/key_rows.hpp"
+#include "core/slices.hpp"
 #include "packed_keys.hpp"
 
 namespace bykey {
@@ -14,22 +15,34 @@ using namespace detail;
 constexpr row_type id_type = row_type_of<std::int64_t>;
 constexpr std::int64_t no_id = -1;
 
-/// Has `work` write 64-bit ids: to `ids` itself if it holds such.
-void write_ids(const stream& s, const mutable_column& ids, std::size_t count,
-               function_ref<void(const mutable_column&)> work) {
-  if (ids.type == id_type) return work(ids);
-  any_vector wide{s, count, id_type};
-  work(wide.view());
-  each_row(s, count, copy_index{index_array{wide.view()}, mutable_index_array{ids}});
+/// Writes the id of each key, or -1, in slices if memory is short.
+void find_ids(const stream& s, const table& known, const key_columns& keys,
+              const mutable_column& ids) {
+  const auto slice = [&](std::size_t first, std::size_t count) {
+    const packed_keys packed{s, slice_of(keys, first, count)};
+    const mutable_column out = slice_of(ids, first, count);
+    if (ids.type == id_type) return known.find(s, packed.rows, {.values = out, .fallback = &no_id});
+    any_vector wide{s, count, id_type};
+    known.find(s, packed.rows, {.values = wide.view(), .fallback = &no_id});
+    each_row(s, count, copy_index{index_array{wide.view()}, mutable_index_array{out}});
+  };
+  in_slices(keys.rows(), keys.rows(), slice);
 }
 
-/// The keys that have no id, in order. Waits.
-any_vector missing_keys(const stream& s, const column& keys, const column& ids) {
+any_vector distinct_of(const stream& s, const column& keys) {
+  return std::move(unique(s, key_columns{keys}).keys[0]);
+}
+
+/// Appends to `fresh` each key that is not there and whose id is -1, in order. Waits.
+void add_missing(const stream& s, any_vector& fresh, const column& keys, const column& ids) {
   auto missing = new_output<flag>(s, keys.size);
   each_row(s, keys.size, flag_found{index_array{ids}, false, missing.data()});
-  any_vector kept{s, keys.size, keys.type};
-  kept.resize(s, copy_if(s, input_column{keys}, missing, kept.view()).get());
-  return kept;
+  any_vector all{s, fresh.size() + keys.size, keys.type};
+  const mutable_column rest = slice_of(all.view(), fresh.size(), keys.size);
+  const std::size_t count = copy_if(s, input_column{keys}, missing, rest).get();
+  if (count == 0) return;
+  copy_bytes(s, all.data(), fresh.data(), fresh.view().bytes());
+  fresh = distinct_of(s, slice_of(all.view(), 0, fresh.size() + count));
 }
 
 }  // namespace
@@ -47,30 +60,46 @@ void any_key_index::encode(const stream& s, const key_columns& keys, const mutab
   call.holds("ids", ids, keys.rows());
   check_apart(call, "ids", ids, keys);
   call.run(keys.rows(), [&] {
-    const packed_keys packed{s, keys};
-    write_ids(s, ids, keys.rows(), [&](const mutable_column& wide) {
-      const std::size_t known = size();
-      any_vector missing;
-      if (known > 0) {
-        ids_.find(s, packed.rows, {.values = wide, .fallback = &no_id});
-        missing = missing_keys(s, packed.rows, wide);
-        if (missing.size() == 0) return;
+    const std::size_t known = size();
+    mutable_column signed_ids = ids;
+    if (ids.type.bytes() == id_type.bytes()) signed_ids.type = id_type;
+    any_vector fresh;
+    in_slices(keys.rows(), keys.rows(), [&](std::size_t first, std::size_t count) {
+      const packed_keys packed{s, slice_of(keys, first, count)};
+      if (known == 0 && first == 0) {
+        fresh = distinct_of(s, packed.rows);
+        return;
       }
-      const any_vector fresh =
-          std::move(unique(s, key_columns{known > 0 ? missing.view() : packed.rows}).keys[0]);
-      call.indices("ids", ids, known + fresh.size());
-      any_vector fresh_ids{s, fresh.size(), id_type};
-      iota(s, fresh_ids.view(), static_cast<std::int64_t>(known));
-      keys_.reserve(s, known + fresh.size());
-      static_cast<void>(ids_.insert(s, {fresh.view(), fresh_ids.view()}, {duplicates::any}));
-
-      // Nothing throws from here on, so the table and the list always agree.
-      keys_.resize(s, known + fresh.size());
-      copy_bytes(s, keys_.data<std::byte>() + known * keys_.type().bytes(), fresh.data(),
-                 fresh.view().bytes());
-      ids_.find(s, packed.rows, {.values = wide});
+      const mutable_column some = slice_of(signed_ids, first, count);
+      find_ids(s, ids_, packed.rows, some);
+      add_missing(s, fresh, packed.rows, some);
     });
+    if (fresh.size() == 0) return;
+    call.indices("ids", ids, known + fresh.size());
+    add_keys(s, std::move(fresh));
+    try {
+      find_ids(s, ids_, keys, signed_ids);
+    } catch (const out_of_memory&) {
+      ids_.erase(s, slice_of(keys_.view(), known, size() - known));
+      keys_.resize(s, known);
+      throw;
+    }
   });
+}
+
+void any_key_index::add_keys(const stream& s, any_vector fresh) {
+  const std::size_t known = size();
+  any_vector fresh_ids{s, fresh.size(), id_type};
+  iota(s, fresh_ids.view(), static_cast<std::int64_t>(known));
+  keys_.reserve(s, known + fresh.size());
+  // All are new, so the table need not estimate how many are.
+  const std::size_t room = ids_.capacity();
+  if (known + fresh.size() > room) ids_.reserve(s, std::max(known + fresh.size(), 2 * room));
+  static_cast<void>(ids_.insert(s, {fresh.view(), fresh_ids.view()}, {duplicates::any}));
+
+  // Nothing throws from here on, so the table and the list always agree.
+  keys_.resize(s, known + fresh.size());
+  copy_bytes(s, slice_of(keys_.view(), known, 0).data, fresh.data(), fresh.view().bytes());
 }
 
 void any_key_index::lookup(const stream& s, const key_columns& keys,
@@ -80,11 +109,7 @@ void any_key_index::lookup(const stream& s, const key_columns& keys,
   check_keys(call, "keys", keys, types_);
   check_row_output(call, "ids", ids, keys.rows(), size());
   check_apart(call, "ids", ids, keys);
-  call.run(keys.rows(), [&] {
-    write_ids(s, ids, keys.rows(), [&](const mutable_column& wide) {
-      ids_.find(s, packed_keys{s, keys}.rows, {.values = wide, .fallback = &no_id});
-    });
-  });
+  call.run(keys.rows(), [&] { find_ids(s, ids_, keys, ids); });
 }
 
 void any_key_index::decode(const stream& s, const column& ids,

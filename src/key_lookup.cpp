@@ -6,6 +6,7 @@
 #include <bykey/reduce.hpp>
 
 #include "packed_keys.hpp"
+#include "runtime/mailbox.hpp"
 
 namespace bykey::detail {
 namespace {
@@ -38,11 +39,38 @@ std::size_t most_dense_slots(device where, std::size_t keys) {
 
 }  // namespace
 
-key_lookup::key_lookup(const stream& s, const column& keys, keys_are kind)
+key_lookup::key_lookup(const stream& s, const column& keys, keys_are kind,
+                       const lookup_hints& hints)
     : found_type_{index_type(keys.size)} {
-  if (index_densely(s, keys, kind)) return;
-  const bool distinct = kind == keys_are::distinct;
-  table_type type{.key = keys.type, .grows = !distinct};
+  const bool on_gpu = s.device().is_cuda();
+  const bool has_choice = keys.type.element != element_type::opaque && keys.size > 0 &&
+                          hints.plan != plan::direct && hints.plan != plan::partitioned;
+  const bool few = keys.size <= most_small_keys(on_gpu);
+  // Measuring the range takes a wait on the GPU, and shared memory is as fast as an array.
+  const std::size_t work = std::max(keys.size, hints.queries);
+  const bool range_matters = on_gpu ? !few && work >= 1 << 22 : work > most_small_keys(false);
+  if (has_choice && range_matters && index_densely(s, keys, kind)) return;
+  has_choice&& few ? index_few(s, keys) : fill_table(s, keys, kind, hints);
+}
+
+void key_lookup::index_few(const stream& s, const column& keys) {
+  few_ = {keys.data, static_cast<std::uint32_t>(keys.size),
+          static_cast<std::uint32_t>(keys.type.bytes()), draw_seed()};
+  if (s.device().is_cuda()) return;
+  slots_ = {s, small_slots_for(keys.size) * sizeof(std::uint16_t)};
+  counts_.emplace(s).data()->present =
+      cpu::build_small(*few_, slots_.data<std::uint16_t>()) ? 1 : 0;
+}
+
+void key_lookup::fill_table(const stream& s, const column& keys, keys_are kind,
+                            const lookup_hints& hints) {
+  // A growing table first estimates the number of keys, which costs more than a small one's slots.
+  const bool is_small = keys.size <= (s.device().is_cuda() ? 1 << 20 : 1 << 17);
+  const bool has_room_for_all = is_small || hints.mostly_distinct || kind == keys_are::distinct;
+  table_type type{.key = keys.type, .grows = !has_room_for_all};
+  table_options options{.plan = hints.plan};
+  // A large table is built and cleared faster for being fuller.
+  if (!is_small && keys.type.element != element_type::opaque) options.load_factor = 0.7;
   table_rows rows{keys};
   any_vector numbers;
   if (kind != keys_are::members) {
@@ -51,15 +79,13 @@ key_lookup::key_lookup(const stream& s, const column& keys, keys_are kind)
     type.value = found_type_;
     rows.values = numbers.view();
   }
-  table_.emplace(s, type, distinct ? keys.size : 0);
-  const pending<insert_counts> counts = table_->insert(s, rows, {duplicates::any});
-  if (kind == keys_are::any) repeats_ = counts.get().present > 0;
+  table_.emplace(s, type, has_room_for_all ? keys.size : 0, options);
+  pending<insert_counts> counts = table_->insert(s, rows, {duplicates::any});
+  if (kind == keys_are::any) counts_ = std::move(counts);
 }
 
 bool key_lookup::index_densely(const stream& s, const column& keys, keys_are kind) {
-  if (keys.type.element == element_type::opaque || keys.size == 0 || keys.size > INT32_MAX) {
-    return false;
-  }
+  if (keys.size > INT32_MAX) return false;
   const std::size_t most = most_dense_slots(s.device(), keys.size);
   const auto measure = keys.type.bytes() == 4 ? range_of<std::int32_t> : range_of<std::int64_t>;
   // The first few keys mostly show that the range is too wide.
@@ -69,16 +95,43 @@ bool key_lookup::index_densely(const stream& s, const column& keys, keys_are kin
   const key_range range = measure(s, keys, keys.size);
   if (range.extent >= most) return false;
 
-  slots_ = {s, range.extent + 2, -1};
-  dense_ = {slots_.data(), range.low, range.extent + 1};
-  each_row(s, keys.size, dense_insert{dense_, index_array{keys}});
-  repeats_ = keys.size > dense_.range;
-  if (kind == keys_are::any && !repeats_) {
-    vector<std::uint32_t> repeats{s, 1};
-    each_row(s, keys.size, dense_find_repeat{dense_, index_array{keys}, repeats.data()});
-    repeats_ = repeats.get(s, 0) != 0;
-  }
+  slots_ = {s, (range.extent + 2) * sizeof(std::int32_t)};
+  fill_bytes(s, slots_.data(), 0xff, slots_.size());
+  dense_ = {slots_.data<std::int32_t>(), range.low, range.extent + 1};
+  const bool must_repeat = keys.size > dense_.range;
+  each_row(s, keys.size, dense_insert{dense_, index_array{keys}, must_repeat});
+  if (kind != keys_are::any) return true;
+  insert_counts* counts = counts_.emplace(s).data();
+  fill_bytes(s, counts, must_repeat ? 1 : 0, sizeof *counts);
+  each_row(s, must_repeat ? 0 : keys.size,
+           dense_find_repeat{dense_, index_array{keys}, &counts->present});
   return true;
+}
+
+void key_lookup::copy_keys(const stream& s) {
+  if (!few_ || copied_keys_.size() > 0) return;
+  copied_keys_ = {s, std::size_t{few_->key_count} * few_->key_bytes};
+  copy_bytes(s, copied_keys_.data(), few_->keys, copied_keys_.size());
+  few_->keys = copied_keys_.data();
+}
+
+bool key_lookup::repeats(const stream& s) const {
+  if (counts_) return counts_->get().present > 0;
+  mailbox<join_totals> totals{s};
+  const tally_job only_repeats{{}, totals.data()};
+  if (few_) find_among_few(s, {}, {}, nullptr, &only_repeats);
+  return totals.get().repeats != 0;
+}
+
+void key_lookup::find_among_few(const stream& s, const column& queries, mutable_index_array rows,
+                                flag* found, const tally_job* tally) const {
+  if (queries.size == 0 && tally == nullptr) return;
+  const small_job job{
+      few_->keys, few_->key_count, few_->key_bytes, few_->seed, queries.data, queries.size, rows,
+      found};
+  if (s.device().is_cpu()) return cpu::find_small(job, slots_.data<std::uint16_t>());
+  if (copied_keys_.size() > 0) copied_keys_.owner()->use_on(s);
+  if constexpr (has_cuda) gpu::find_small(s, job, tally);
 }
 
 template <class Result>
@@ -93,6 +146,7 @@ void key_lookup::find_densely(const stream& s, const column& queries, void* resu
 }
 
 void key_lookup::find(const stream& s, const column& queries, const mutable_column& rows) const {
+  if (few_) return find_among_few(s, queries, mutable_index_array{rows}, nullptr);
   if (!table_) {
     if (rows.type.bytes() == 4) return find_densely<std::int32_t>(s, queries, rows.data);
     return find_densely<std::int64_t>(s, queries, rows.data);
@@ -112,10 +166,26 @@ any_vector key_lookup::find(const stream& s, const column& queries) const {
   return rows;
 }
 
+void key_lookup::find_and_tally(const stream& s, const column& queries, const mutable_column& rows,
+                                tally_job job) const {
+  if (few_ && s.device().is_cuda() && !job.count.has_runs()) {
+    return find_among_few(s, queries, mutable_index_array{rows}, nullptr, &job);
+  }
+  find(s, queries, rows);
+  if (counts_) job.repeats = &counts_->data()->present;
+  tally_matches(s, job);
+}
+
 void key_lookup::contains(const stream& s, const column& queries,
                           const mutable_column& flags) const {
+  if (few_) return find_among_few(s, queries, {}, static_cast<flag*>(flags.data));
   if (!table_) return find_densely<flag>(s, queries, flags.data);
   table_->find(s, queries, {.found = flags});
+}
+
+void tally_matches(const stream& s, const tally_job& job) {
+  if (s.device().is_cpu()) return cpu::tally(job);
+  if constexpr (has_cuda) gpu::tally(s, job);
 }
 
 }  // namespace bykey::detail

@@ -6,12 +6,23 @@
 #include <bykey/runtime/any_vector.hpp>
 #include <bykey/table.hpp>
 
+#include "core/join_tiles.hpp"
 #include "core/key_rows.hpp"
+#include "core/small_lookup.hpp"
 
 namespace bykey::detail {
 
-/// Finds, for any packed key, a row that has it. Keys in a small range index an array, and all
-/// others go into a table.
+/// What a `key_lookup` chooses its form by. No result depends on it.
+struct lookup_hints {
+  /// How many there will be in all.
+  std::size_t queries = SIZE_MAX;
+  /// `direct` and `partitioned` ask for a table that runs so.
+  bykey::plan plan = plan::automatic;
+  bool mostly_distinct = false;
+};
+
+/// Finds, for any packed key, a row that has it. A few keys get a `small_lookup`, keys in a small
+/// range index an array, and all others go into a table.
 class key_lookup {
  public:
   enum class keys_are : std::uint8_t {
@@ -22,27 +33,49 @@ class key_lookup {
     members,
   };
 
-  /// Waits.
-  key_lookup(const stream& s, const column& keys, keys_are kind);
+  /// May wait. The keys must stay as they are for all queries, or until `copy_keys`.
+  key_lookup(const stream& s, const column& keys, keys_are kind, const lookup_hints& hints = {});
 
-  bool repeats() const { return repeats_; }
+  void copy_keys(const stream& s);
+  /// `s` is the stream that it was built on. Waits.
+  bool repeats(const stream& s) const;
   /// The narrowest type that `find` can write.
   row_type found_type() const { return found_type_; }
-  /// Writes one and the same row for all equal queries, or -1. Never waits.
+
+  // None of these waits.
+
+  /// Writes one and the same row for all equal queries, or -1.
   void find(const stream& s, const column& queries, const mutable_column& rows) const;
   any_vector find(const stream& s, const column& queries) const;
+  /// Writes the job's `matches`, which are `rows`, and tallies them.
+  void find_and_tally(const stream& s, const column& queries, const mutable_column& rows,
+                      tally_job job) const;
   void contains(const stream& s, const column& queries, const mutable_column& flags) const;
+
+  /// Drops what only `repeats` and a tally's report of it need.
+  void forget_repeats() { counts_.reset(); }
 
  private:
   bool index_densely(const stream& s, const column& keys, keys_are kind);
+  void index_few(const stream& s, const column& keys);
+  void fill_table(const stream& s, const column& keys, keys_are kind, const lookup_hints& hints);
   template <class Result>
   void find_densely(const stream& s, const column& queries, void* results) const;
+  void find_among_few(const stream& s, const column& queries, mutable_index_array rows, flag* found,
+                      const tally_job* tally = nullptr) const;
 
   row_type found_type_;
-  bool repeats_ = false;
+  /// `present` is not 0 if keys repeat. The GPU's small lookup has none, and tells as it runs.
+  std::optional<pending<insert_counts>> counts_;
   std::optional<table> table_;
-  vector<std::int32_t> slots_;
+  std::optional<small_job> few_;
+  buffer copied_keys_;
+  /// Of the array or of the CPU's small lookup.
+  buffer slots_;
   dense_slots dense_;
 };
+
+/// Queues a tally on either back end.
+void tally_matches(const stream& s, const tally_job& job);
 
 }  // namespace bykey::detail

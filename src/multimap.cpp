@@ -3,7 +3,9 @@
 #include <bykey/copy.hpp>
 #include <bykey/scan.hpp>
 
-#include "packed_keys.hpp"
+#include "core/slices.hpp"
+#include "layered_index.hpp"
+#include "matched_rows.hpp"
 
 namespace bykey {
 namespace {
@@ -26,7 +28,10 @@ any_vector copy_of(const stream& s, const any_vector& rows) {
 
 any_multimap::any_multimap(const stream& s, std::vector<row_type> keys,
                            std::optional<row_type> value)
-    : device_{s.device()}, types_{std::move(keys)}, keys_{new_columns(s, 0, types_)} {
+    : device_{s.device()},
+      types_{std::move(keys)},
+      keys_{new_columns(s, 0, types_)},
+      index_{std::make_shared<layered_index>()} {
   packed_type("multimap", types_);
   if (value && value->width == 0) fail("multimap", "a value has no elements");
   if (value) values_.emplace(s, 0, *value);
@@ -37,13 +42,10 @@ void any_multimap::check_stream(const char* call, const stream& s) const {
   check_device({call, s}, "container", device_);
 }
 
-const join_index& any_multimap::index(const char* call, const stream& s,
-                                      const key_columns& queries) const {
+void any_multimap::check_queries(const char* call, const stream& s,
+                                 const key_columns& queries) const {
   check_stream(call, s);
   check_keys({call, s}, "keys", queries, types_);
-  const std::scoped_lock lock{index_->mutex};
-  if (!index_->built) index_->built.emplace(s, columns_in(keys_));
-  return *index_->built;
 }
 
 void any_multimap::insert(const stream& s, const key_columns& keys,
@@ -64,39 +66,80 @@ void any_multimap::insert(const stream& s, const key_columns& keys,
     for (any_vector& each : keys_) each.reserve(s, rows);
     if (values) append(s, *values_, *values);
     for (std::size_t i = 0; i < keys_.size(); ++i) append(s, keys_[i], keys.columns()[i]);
-    index_->built.reset();
   });
 }
 
 void any_multimap::contains(const stream& s, const key_columns& keys,
                             const mutable_column& flags) const {
-  index("contains", s, keys).contains(s, keys, flags);
+  const ordered_call call{"contains", s};
+  check_queries(call.name, s, keys);
+  check_flag_output(call, flags, keys);
+  call.run(keys.rows(), [&] {
+    for (const auto& [first, side] : index_->layers_for(s, keys_, keys.rows())) {
+      side->contains(s, keys, flags, first > 0);
+    }
+  });
 }
 
 std::size_t any_multimap::count(const stream& s, const key_columns& keys) const {
-  return index("count", s, keys).probe(s, keys).size();
+  const ordered_call call{"count", s};
+  check_queries(call.name, s, keys);
+  std::size_t total = 0;
+  call.run(keys.rows(), [&] {
+    for (const layered_index::layer& layer : index_->layers_for(s, keys_, keys.rows())) {
+      in_slices(keys.rows(), keys.rows(), [&](std::size_t first, std::size_t count) {
+        total +=
+            matched_rows{s, slice_of(keys, first, count), *layer.side, join_kind::inner}.size();
+      });
+    }
+  });
+  return total;
 }
 
 void any_multimap::count_each(const stream& s, const key_columns& keys,
                               const mutable_column& counts) const {
-  index("count_each", s, keys).count_each(s, keys, counts);
+  const ordered_call call{"count_each", s};
+  check_queries(call.name, s, keys);
+  check_count_output(call, counts, keys, size());
+  call.run(keys.rows(), [&] {
+    for (const auto& [first, side] : index_->layers_for(s, keys_, keys.rows())) {
+      side->count_each(s, keys, counts, first > 0);
+    }
+  });
 }
 
 retrieved<any_vector> any_multimap::retrieve(const stream& s, const key_columns& keys) const {
-  const char* name = "retrieve";
-  const join_index& all = index(name, s, keys);
-  vector<std::int64_t> offsets{s, keys.rows() + 1};
-  all.count_each(s, keys, offsets);
-  exclusive_scan(s, offsets, into(offsets));
+  const ordered_call call{"retrieve", s};
+  check_queries(call.name, s, keys);
+  retrieved<any_vector> result;
+  call.run(keys.rows(), [&] {
+    const auto layers = index_->layers_for(s, keys_, keys.rows());
+    vector<std::int64_t> offsets{s, keys.rows() + 1};
+    std::vector<matched_rows> matches;
+    std::size_t total = 0;
+    for (const auto& layer : layers) {
+      matches.emplace_back(s, keys, *layer.side, join_kind::inner).add_counts(s, offsets.data());
+      total += matches.back().size();
+    }
+    exclusive_scan(s, offsets, into(offsets));
 
-  const join_matches matches = all.probe(s, keys);
-  any_vector rows =
-      new_result(name, s, matches.size(), values_ ? index_type(size()) : row_type_of<std::int64_t>);
-  any_vector values = values_ ? new_result(name, s, rows.size(), values_->type()) : any_vector{};
-  matches.write(s, 0, std::nullopt, rows.view());
-  if (!values_) return {std::move(offsets), std::move(rows)};
-  gather(s, input_column{values_->view()}, rows.view(), values.view());
-  return {std::move(offsets), std::move(values)};
+    const row_type row = values_ ? index_type(size()) : row_type_of<std::int64_t>;
+    any_vector rows = new_result(call.name, s, total, row);
+    any_vector values = values_ ? new_result(call.name, s, total, values_->type()) : any_vector{};
+    const pair_outputs out{{}, mutable_index_array{rows.view()}};
+    if (layers.size() == 1) {
+      matches[0].write(s, 0, total, out);
+    } else {
+      vector<std::int64_t> cursors = copy(s, offsets);
+      for (std::size_t i = 0; i < layers.size(); ++i) {
+        matches[i].place(s,
+                         {cursors.data(), 0, static_cast<std::int64_t>(layers[i].first_row), out});
+      }
+    }
+    if (values_) gather(s, input_column{values_->view()}, rows.view(), values.view());
+    result = {std::move(offsets), std::move(values_ ? values : rows)};
+  });
+  return result;
 }
 
 std::vector<any_vector> any_multimap::keys(const stream& s) const {
@@ -116,7 +159,7 @@ void any_multimap::clear(const stream& s) {
   check_stream("clear", s);
   for (any_vector& each : keys_) each.resize(s, 0);
   if (values_) values_->resize(s, 0);
-  index_->built.reset();
+  index_->clear();
 }
 
 }  // namespace bykey

@@ -1,7 +1,6 @@
 #include <bykey/unique.hpp>
 
 #include "grouping.hpp"
-#include "key_lookup.hpp"
 
 namespace bykey {
 namespace {
@@ -72,21 +71,6 @@ std::size_t unique(const stream& s, const key_columns& keys, const unique_output
   return run_unique(call, keys, options, [&](std::size_t size) {
     for (const mutable_column& output : all) call.holds("an output", output, size);
     return out;
-  });
-}
-
-void isin(const stream& s, const key_columns& keys, const key_columns& members,
-          const mutable_column& flags) {
-  const ordered_call call{"isin", s};
-  check_keys(call, "keys", keys);
-  check_keys(call, "members", members, keys.types());
-  call.flags("flags", flags);
-  call.holds("flags", flags, keys.rows());
-  check_apart(call, "flags", flags, keys);
-  call.run(keys.rows(), [&] {
-    if (keys.rows() == 0) return;
-    const key_lookup lookup{s, packed_keys{s, members}.rows, key_lookup::keys_are::members};
-    lookup.contains(s, packed_keys{s, keys}.rows, flags);
   });
 }
 

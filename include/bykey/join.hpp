@@ -1,5 +1,5 @@
-// Equality joins that give row numbers. Both sides have keys of the same types, and NaN matches
-// NaN. Pairs are listed by left row, then right row. Building and probing wait.
+// Equality joins that give row numbers, and membership. Both sides have keys of the same types, and
+// NaN matches NaN. Pairs are listed by left row, then right row. Building and probing wait.
 #pragma once
 
 #include <cstddef>
@@ -8,6 +8,7 @@
 #include <optional>
 
 #include <bykey/key_columns.hpp>
+#include <bykey/table_policy.hpp>
 
 namespace bykey {
 
@@ -24,6 +25,13 @@ enum class join_kind : std::uint8_t {
   anti,
 };
 
+struct join_options {
+  /// `order::any` lists the rows in no set order, which is faster for a long right side.
+  bykey::order order = order::first_seen;
+  /// For tests and measurements.
+  bykey::plan plan = plan::automatic;
+};
+
 struct join_result {
   vector<std::int64_t> left;
   /// Empty for a semi or anti join.
@@ -31,15 +39,16 @@ struct join_result {
 };
 
 namespace detail {
-struct join_side;
-}
+class join_side;
+class matched_rows;
+}  // namespace detail
 
 /// A join whose size is known but whose rows are not yet written. It takes memory in proportion to
-/// its inputs, however large the result, and keeps its index alive.
+/// its inputs, however large the result, and needs neither them nor its index any more.
 class join_matches {
  public:
   /// The number of rows in the result.
-  std::size_t size() const { return size_; }
+  std::size_t size() const;
 
   /// Writes the rows from `first` on, as many as the outputs hold, and returns how many. Outputs
   /// hold signed 64-bit integers, or 32-bit ones where the row numbers fit. Either may be left out.
@@ -53,26 +62,19 @@ class join_matches {
 
  private:
   friend class join_index;
+  friend join_matches match_rows(const stream&, const key_columns&, const key_columns&, join_kind);
 
   join_matches() = default;
+  const detail::matched_rows& rows_for(const char* call, const stream& s, std::size_t first) const;
 
-  std::shared_ptr<const detail::join_side> right_;
-  join_kind kind_ = join_kind::inner;
-  std::size_t size_ = 0;
-  /// For each left row, a right row with its key, or -1.
-  any_vector matches_;
-  /// Where each left row's pairs start, if right keys repeat.
-  any_vector offsets_;
-  /// Otherwise the left rows of the result, unless that is all of them.
-  any_vector kept_;
-  any_vector unmatched_right_;
+  std::shared_ptr<const detail::matched_rows> rows_;
 };
 
 /// The right side of a join, built once and probed any number of times, from any threads and
 /// streams. It does not refer to the keys that it was built from. Copies share one index.
 class join_index {
  public:
-  join_index(const stream& s, const key_columns& right);
+  join_index(const stream& s, const key_columns& right, plan wanted = plan::automatic);
 
   bykey::device device() const;
   /// The number of right rows.
@@ -86,52 +88,75 @@ class join_index {
   void count_each(const stream& s, const key_columns& left, const mutable_column& counts) const;
 
  private:
-  friend join_matches match_rows(const stream&, const key_columns&, const key_columns&, join_kind);
+  struct state;
 
-  join_index(const char* name, const stream& s, const key_columns& right, bool with_runs);
+  const detail::join_side& side_for(const char* call, const stream& s,
+                                    const key_columns& left) const;
 
-  std::shared_ptr<const detail::join_side> side_;
+  std::shared_ptr<const state> state_;
 };
 
 /// Builds an index of `right` and probes it once.
 [[nodiscard]] join_matches match_rows(const stream& s, const key_columns& left,
                                       const key_columns& right, join_kind kind = join_kind::inner);
 
+// The next three run in slices if memory is short.
+
 /// Throws `out_of_memory` at once, with the number of rows, if the result does not fit.
 [[nodiscard]] join_result join(const stream& s, const key_columns& left, const key_columns& right,
-                               join_kind kind = join_kind::inner);
+                               join_kind kind = join_kind::inner, const join_options& options = {});
 
 /// The number of rows that `join` would give.
 [[nodiscard]] std::size_t join_size(const stream& s, const key_columns& left,
-                                    const key_columns& right, join_kind kind = join_kind::inner);
+                                    const key_columns& right, join_kind kind = join_kind::inner,
+                                    plan wanted = plan::automatic);
+
+/// Flags each of `keys` that is among `members`, which may repeat. May wait.
+void isin(const stream& s, const key_columns& keys, const key_columns& members,
+          const mutable_column& flags, plan wanted = plan::automatic);
 
 // The same on typed arrays.
 
 template <keys_like Left, keys_of_type<key_of<Left>> Right>
-[[nodiscard]] join_result inner_join(const stream& s, const Left& left, const Right& right) {
-  return join(s, left, right, join_kind::inner);
+[[nodiscard]] join_result inner_join(const stream& s, const Left& left, const Right& right,
+                                     const join_options& options = {}) {
+  return join(s, left, right, join_kind::inner, options);
 }
 
 template <keys_like Left, keys_of_type<key_of<Left>> Right>
-[[nodiscard]] join_result left_join(const stream& s, const Left& left, const Right& right) {
-  return join(s, left, right, join_kind::left);
+[[nodiscard]] join_result left_join(const stream& s, const Left& left, const Right& right,
+                                    const join_options& options = {}) {
+  return join(s, left, right, join_kind::left, options);
 }
 
 template <keys_like Left, keys_of_type<key_of<Left>> Right>
-[[nodiscard]] join_result full_join(const stream& s, const Left& left, const Right& right) {
-  return join(s, left, right, join_kind::full);
+[[nodiscard]] join_result full_join(const stream& s, const Left& left, const Right& right,
+                                    const join_options& options = {}) {
+  return join(s, left, right, join_kind::full, options);
 }
 
 template <keys_like Left, keys_of_type<key_of<Left>> Right>
-[[nodiscard]] vector<std::int64_t> semi_join(const stream& s, const Left& left,
-                                             const Right& right) {
-  return join(s, left, right, join_kind::semi).left;
+[[nodiscard]] vector<std::int64_t> semi_join(const stream& s, const Left& left, const Right& right,
+                                             const join_options& options = {}) {
+  return join(s, left, right, join_kind::semi, options).left;
 }
 
 template <keys_like Left, keys_of_type<key_of<Left>> Right>
-[[nodiscard]] vector<std::int64_t> anti_join(const stream& s, const Left& left,
-                                             const Right& right) {
-  return join(s, left, right, join_kind::anti).left;
+[[nodiscard]] vector<std::int64_t> anti_join(const stream& s, const Left& left, const Right& right,
+                                             const join_options& options = {}) {
+  return join(s, left, right, join_kind::anti, options).left;
+}
+
+template <keys_like Keys, keys_of_type<key_of<Keys>> Members, class Flag>
+void isin(const stream& s, const Keys& keys, const Members& members, outputs<Flag> out) {
+  isin(s, key_columns{keys}, key_columns{members}, std::get<0>(out.spans));
+}
+
+template <keys_like Keys, keys_of_type<key_of<Keys>> Members>
+[[nodiscard]] vector<flag> isin(const stream& s, const Keys& keys, const Members& members) {
+  auto flags = detail::new_output<flag>(s, key_columns{keys}.rows());
+  bykey::isin(s, keys, members, into(flags));
+  return flags;
 }
 
 }  // namespace bykey

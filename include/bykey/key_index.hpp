@@ -28,6 +28,8 @@ class any_key_index {
   void clear(const stream& s);
 
  private:
+  void add_keys(const stream& s, any_vector fresh);
+
   std::vector<row_type> types_;
   table ids_;
   /// Packed, in the order of their ids.

@@ -1,12 +1,10 @@
-// Containers in which a key may repeat. An insert only appends. The first query after it builds a
-// join index over all rows and waits, so they suit a few large batches followed by many queries.
-// Const calls may run at once on any threads and streams.
+// Containers in which a key may repeat. An insert only appends; the first query after it indexes
+// the new rows, and waits. Const calls may run at once on any threads and streams.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -14,6 +12,9 @@
 #include <bykey/join.hpp>
 
 namespace bykey {
+namespace detail {
+class layered_index;
+}
 
 /// The values of query i are those from `offsets[i]` up to `offsets[i + 1]`, oldest first.
 template <class Values>
@@ -43,19 +44,14 @@ class any_multimap {
   void clear(const stream& s);
 
  private:
-  struct lazy_index {
-    std::mutex mutex;
-    std::optional<join_index> built;
-  };
-
   void check_stream(const char* call, const stream& s) const;
-  const join_index& index(const char* call, const stream& s, const key_columns& queries) const;
+  void check_queries(const char* call, const stream& s, const key_columns& queries) const;
 
   bykey::device device_;
   std::vector<row_type> types_;
   std::vector<any_vector> keys_;
   std::optional<any_vector> values_;
-  std::unique_ptr<lazy_index> index_ = std::make_unique<lazy_index>();
+  std::shared_ptr<detail::layered_index> index_;
 };
 
 namespace detail {

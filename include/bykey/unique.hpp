@@ -1,4 +1,4 @@
-// The distinct keys of unsorted data, and membership. Both calls wait.
+// The distinct keys of unsorted data. The calls wait.
 #pragma once
 
 #include <cstdint>
@@ -52,10 +52,6 @@ struct unique_outputs {
 std::size_t unique(const stream& s, const key_columns& keys, const unique_outputs& out,
                    order in = order::first_seen, const group_tuning& tuning = {});
 
-/// Flags each of `keys` that is among `members`, which have the same types and may repeat.
-void isin(const stream& s, const key_columns& keys, const key_columns& members,
-          const mutable_column& flags);
-
 // The same on typed arrays.
 
 template <keys_like Keys>
@@ -70,18 +66,6 @@ template <keys_like Keys, class... Key>
 std::size_t unique(const stream& s, const Keys& keys, outputs<Key...> out,
                    order in = order::first_seen) {
   return unique(s, key_columns{keys}, unique_outputs{detail::columns_of(out)}, in);
-}
-
-template <keys_like Keys, keys_of_type<key_of<Keys>> Members, class Flag>
-void isin(const stream& s, const Keys& keys, const Members& members, outputs<Flag> out) {
-  isin(s, key_columns{keys}, key_columns{members}, std::get<0>(out.spans));
-}
-
-template <keys_like Keys, keys_of_type<key_of<Keys>> Members>
-[[nodiscard]] vector<flag> isin(const stream& s, const Keys& keys, const Members& members) {
-  auto flags = detail::new_output<flag>(s, key_columns{keys}.rows());
-  bykey::isin(s, keys, members, into(flags));
-  return flags;
 }
 
 }  // namespace bykey

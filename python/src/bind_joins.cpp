@@ -3,7 +3,6 @@
 
 #include <bykey/copy.hpp>
 #include <bykey/join.hpp>
-#include <bykey/unique.hpp>
 
 #include "answer.hpp"
 #include "bindings.hpp"

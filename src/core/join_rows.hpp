@@ -1,43 +1,58 @@
-// What a join does for each row.
-//
-// The right side's table gives some row with the key, its *match*. Where right keys repeat, the
-// right rows are sorted stably by match, and `bounds` holds each run's ends at its match's place:
-//
-//   right keys   a b a c a         rows     1 | 0 2 4 | 3
-//   match        2 1 2 3 2         bounds   . .  0 1  1 4  4 5  . .
+// What a join does for each row, besides the work on tiles. join_tiles.hpp shows the layout.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "core/each_row.hpp"
+#include "core/join_tiles.hpp"
 
 namespace bykey::detail {
+
+/// Writes 1 for each sorted key that differs from the one before, and otherwise 0.
+struct note_new_key {
+  index_array sorted_keys;
+  mutable_index_array steps;
+
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    steps.set(i, i > 0 && sorted_keys[i - 1] != sorted_keys[i] ? 1 : 0);
+  }
+};
 
 struct note_run_bounds {
   index_array sorted_matches;
   std::size_t count;
   mutable_index_array bounds;
+  /// Unless these are null, each run's key is copied to its match's place.
+  index_array sorted_keys = {};
+  mutable_index_array keys = {};
 
   BYKEY_INLINE void operator()(std::size_t i) const {
     const std::int64_t match = sorted_matches[i];
-    if (i == 0 || sorted_matches[i - 1] != match) bounds.set(2 * match, i);
     if (i + 1 == count || sorted_matches[i + 1] != match) bounds.set(2 * match + 1, i + 1);
+    if (i > 0 && sorted_matches[i - 1] == match) return;
+    bounds.set(2 * match, i);
+    if (keys.data != nullptr) keys.set(match, sorted_keys[i]);
   }
 };
 
 struct count_matches {
   index_array matches;
-  /// Null if right keys are distinct.
-  index_array bounds;
-  std::size_t without_match;
+  pair_counter count;
   mutable_index_array counts;
+  /// Whether to add to what is there.
+  bool adds;
 
   BYKEY_INLINE void operator()(std::size_t i) const {
-    const std::int64_t match = matches[i];
-    if (match < 0) return counts.set(i, without_match);
-    counts.set(i, bounds.data != nullptr ? bounds[2 * match + 1] - bounds[2 * match] : 1);
+    counts.set(i, count(matches[i]) + (adds ? counts[i] : 0));
   }
+};
+
+struct add_flags {
+  const flag* more;
+  flag* flags;
+
+  BYKEY_INLINE void operator()(std::size_t i) const { flags[i] |= more[i]; }
 };
 
 struct clear_matched {
@@ -50,28 +65,15 @@ struct clear_matched {
   }
 };
 
-/// Either side may be null.
-struct pair_outputs {
-  mutable_index_array left;
-  mutable_index_array right;
-
-  BYKEY_INLINE void set(std::size_t i, std::int64_t left_row, std::int64_t right_row) const {
-    if (left.data != nullptr) left.set(i, left_row);
-    if (right.data != nullptr) right.set(i, right_row);
-  }
-};
-
-/// For a result with at most one row for each left row.
-struct write_single_pair {
-  row_map kept;
-  /// Null for a semi or anti join.
-  index_array matches;
-  std::size_t first;
-  pair_outputs out;
+/// Hands the flag of each match to all rows of its run.
+struct spread_flags {
+  index_array sorted_matches;
+  index_array rows;
+  const flag* by_match;
+  flag* by_row;
 
   BYKEY_INLINE void operator()(std::size_t i) const {
-    const std::int64_t row = kept[first + i];
-    out.set(i, row, matches.data != nullptr ? matches[row] : -1);
+    by_row[rows[i]] = by_match[sorted_matches[i]];
   }
 };
 
@@ -86,62 +88,50 @@ struct write_unmatched_right {
   }
 };
 
-/// A part of a result in which left rows have any number of pairs. Work is shared out by pairs, not
-/// by left rows, so no key is too heavy for one thread.
-struct pair_range {
-  static constexpr std::size_t tile = 512;
+// The rest serves a right side that is indexed in several parts.
 
-  /// Where each left row's pairs start.
-  const std::int64_t* offsets;
-  std::size_t first;
-  std::size_t count;
-  /// The left row of each tile's first pair, and then that of the last pair.
-  std::int64_t* tile_rows;
+/// Turns each left row's number of matches into its number of rows in the result.
+struct count_for_kind {
+  pair_counter lone;
+  bool lists_matches;
+  std::int64_t* counts;
 
-  /// The left row of the part's pair `i`, which is known to be from `low` to `high`.
-  BYKEY_INLINE std::int64_t row_of(std::size_t i, std::int64_t low, std::int64_t high) const {
-    while (low < high) {
-      const std::int64_t middle = high - (high - low) / 2;
-      const bool started = offsets[middle] <= static_cast<std::int64_t>(first + i);
-      low = started ? middle : low;
-      high = started ? high : middle - 1;
-    }
-    return low;
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    if (counts[i] == 0 || !lists_matches) counts[i] = lone.without_runs(counts[i] - 1);
   }
 };
 
-struct find_tile_row {
-  pair_range pairs;
-  std::int64_t last_left_row;
-
-  BYKEY_INLINE void operator()(std::size_t tile) const {
-    const std::size_t pair = tile * pair_range::tile;
-    pairs.tile_rows[tile] =
-        pairs.row_of(pair < pairs.count ? pair : pairs.count - 1, 0, last_left_row);
-  }
-};
-
-/// Writes `each` pairs: one on the GPU, so that neighbours write side by side, and a tile on the
-/// CPU.
-struct write_pairs {
-  pair_range pairs;
-  std::size_t each;
-  index_array matches;
-  index_array bounds;
-  index_array right_rows;
+/// Where a slice of left rows meets a part of the right rows, and where their pairs go.
+struct pair_places {
+  /// The place in `out` of each left row's next pair.
+  std::int64_t* cursors;
+  std::int64_t first_left_row;
+  std::int64_t first_right_row;
   pair_outputs out;
+};
 
-  BYKEY_INLINE void operator()(std::size_t piece) const {
-    std::size_t i = piece * each;
-    const std::size_t end = i + each < pairs.count ? i + each : pairs.count;
-    const std::int64_t* tile_row = pairs.tile_rows + i / pair_range::tile;
-    for (std::int64_t row = pairs.row_of(i, tile_row[0], tile_row[1]); i < end; ++row) {
-      const std::int64_t match = matches[row];
-      const std::int64_t shift = pairs.first - pairs.offsets[row];
-      const std::int64_t start = match >= 0 ? bounds[2 * match] + shift : 0;
-      const std::size_t row_end = pairs.offsets[row + 1] - pairs.first;
-      for (; i < end && i < row_end; ++i) out.set(i, row, match >= 0 ? right_rows[start + i] : -1);
-    }
+/// Gives each left row that is in the result a first pair with no match.
+struct write_lone_row {
+  pair_places to;
+
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    if (to.cursors[i + 1] > to.cursors[i]) to.out.set(to.cursors[i], to.first_left_row + i, -1);
+  }
+};
+
+/// Moves the pairs of one part, from pair `first` on.
+struct place_pair {
+  const std::int64_t* left;
+  const std::int64_t* right;
+  std::size_t first;
+  /// Where each left row's pairs start among those of the part.
+  const std::int64_t* starts;
+  pair_places to;
+
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    const std::int64_t row = left[i];
+    to.out.set(to.cursors[row] + (first + i - starts[row]), to.first_left_row + row,
+               to.first_right_row + right[i]);
   }
 };
 

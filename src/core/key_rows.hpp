@@ -46,7 +46,12 @@ struct flag_found {
   bool wanted;
   flag* flags;
 
-  BYKEY_INLINE void operator()(std::size_t i) const { flags[i] = (matches[i] >= 0) == wanted; }
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    // In unsigned 32-bit numbers, -1 reads as the highest.
+    const std::int64_t none =
+        matches.element == element_type::uint32 ? std::int64_t{UINT32_MAX} : -1;
+    flags[i] = (matches[i] != none) == wanted;
+  }
 };
 
 /// A row number, or -1, for each key from `low` on. One more slot holds -1 for all other keys.
@@ -65,18 +70,22 @@ struct dense_slots {
 struct dense_insert {
   dense_slots dense;
   index_array keys;
+  /// Stores to one address queue up, so where keys repeat it pays to look first.
+  bool looks_first;
 
   BYKEY_INLINE void operator()(std::size_t i) const {
     std::int32_t* slot = dense.slot_of(keys[i]);
-    // Stores to one address queue up on the GPU, so a run of equal keys makes only one.
-    if (i == 0 || keys[i - 1] != keys[i]) atomic_store(slot, static_cast<std::int32_t>(i));
+    if (i > 0 && keys[i - 1] == keys[i]) return;
+    // A stale -1 from the GPU's L1 cache only costs a store.
+    if (looks_first && (in_gpu_code ? *slot : atomic_load(slot)) >= 0) return;
+    atomic_store(slot, static_cast<std::int32_t>(i));
   }
 };
 
 struct dense_find_repeat {
   dense_slots dense;
   index_array keys;
-  std::uint32_t* repeats;
+  std::uint64_t* repeats;
 
   BYKEY_INLINE void operator()(std::size_t i) const {
     if (*dense.slot_of(keys[i]) == static_cast<std::int32_t>(i)) return;

@@ -28,10 +28,13 @@ template void each_row(const stream&, std::size_t, const dense_find<std::int64_t
 template void each_row(const stream&, std::size_t, const note_run_bounds&);
 template void each_row(const stream&, std::size_t, const count_matches&);
 template void each_row(const stream&, std::size_t, const clear_matched&);
-template void each_row(const stream&, std::size_t, const write_single_pair&);
+template void each_row(const stream&, std::size_t, const note_new_key&);
+template void each_row(const stream&, std::size_t, const add_flags&);
+template void each_row(const stream&, std::size_t, const spread_flags&);
+template void each_row(const stream&, std::size_t, const count_for_kind&);
+template void each_row(const stream&, std::size_t, const write_lone_row&);
+template void each_row(const stream&, std::size_t, const place_pair&);
 template void each_row(const stream&, std::size_t, const write_unmatched_right&);
-template void each_row(const stream&, std::size_t, const find_tile_row&);
-template void each_row(const stream&, std::size_t, const write_pairs&);
 template void each_row(const stream&, std::size_t, const derive_word&);
 template void each_row(const stream&, std::size_t, const split_into_digits&);
 template void each_row(const stream&, std::size_t, const join_digits&);

@@ -1,0 +1,51 @@
+// Launching small lookups, and the tally and the writing of a join.
+#include "core/scratch.hpp"
+#include "cuda/join_tiles.cuh"
+
+namespace bykey::detail::gpu {
+namespace {
+
+launch_shape early(std::size_t blocks, unsigned threads = join_threads, std::size_t bytes = 0) {
+  return {blocks, threads, bytes, false, true};
+}
+
+bool is_narrow(const index_array& numbers) { return numbers.element == element_type::int32; }
+
+/// A tile that is alone has done this itself.
+void sum_tiles(const stream& s, const tally_job& job) {
+  if (job.tiles() > 1) launch(s, early(1, offset_threads), sum_tiles_kernel, job);
+}
+
+}  // namespace
+
+void find_small(const stream& s, const small_job& job, const tally_job* tally) {
+  const auto kernel =
+      job.key_bytes == 4 ? find_small_kernel<std::uint32_t> : find_small_kernel<std::uint64_t>;
+  const std::uint32_t slots = small_slots_for(job.key_count);
+  const std::size_t bytes = slots * sizeof(std::uint16_t) + job.key_count * job.key_bytes;
+  std::size_t blocks = std::max<std::size_t>(divide_up(job.query_count, join_tile_rows), 1);
+  constexpr std::size_t surely_resident = 64;
+  if (blocks > surely_resident) {
+    blocks = std::min(blocks, resident_blocks(s, kernel, join_threads, bytes));
+  }
+  launch(s, early(blocks, join_threads, bytes), kernel, job, slots,
+         tally != nullptr ? *tally : tally_job{});
+  if (tally != nullptr) sum_tiles(s, *tally);
+}
+
+void tally(const stream& s, const tally_job& job) {
+  launch(s, early(job.tiles()),
+         is_narrow(job.matches) ? tally_kernel<std::int32_t> : tally_kernel<std::int64_t>, job);
+  sum_tiles(s, job);
+}
+
+void write_pairs(const stream& s, const write_job& job) {
+  const auto kernel = job.count.has_runs()
+                          ? (is_narrow(job.right_rows) ? write_runs_kernel<std::int32_t>
+                                                       : write_runs_kernel<std::int64_t>)
+                          : (is_narrow(job.matches) ? write_singles_kernel<std::int32_t>
+                                                    : write_singles_kernel<std::int64_t>);
+  launch(s, early(job.tiles() + job.pieces()), kernel, job);
+}
+
+}  // namespace bykey::detail::gpu

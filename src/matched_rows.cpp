@@ -1,0 +1,137 @@
+#include "matched_rows.hpp"
+
+#include <algorithm>
+
+#include <bykey/scan.hpp>
+
+#include "core/slices.hpp"
+#include "runtime/mailbox.hpp"
+
+namespace bykey::detail {
+
+join_result new_join_result(const stream& s, std::size_t rows, join_kind kind) {
+  const bool both = lists_matches(kind);
+  const auto side = [&](std::size_t size) {
+    return new_result("join", s, size, row_type_of<std::int64_t>, both ? 2 : 1).as<std::int64_t>();
+  };
+  vector<std::int64_t> left = side(rows);
+  return {std::move(left), side(both ? rows : 0)};
+}
+
+matched_rows::matched_rows(const stream& s, const key_columns& left, const join_side& right,
+                           join_kind kind)
+    : kind_{kind}, right_rows_{right.size()} {
+  mailbox<join_totals> totals{s};
+  start(s, left, right, totals.data());
+  finish(s, totals.get().size);
+}
+
+matched_rows::matched_rows(const stream& s, const key_columns& left, const key_columns& right,
+                           join_kind kind, plan wanted, std::optional<join_result>* early)
+    : kind_{kind}, right_rows_{right.rows()} {
+  using enum join_side::finds;
+  mailbox<join_totals> totals{s};
+  join_side side{s, right, lists_matches(kind) ? all_matches : any_match, {left.rows(), wanted}};
+  start(s, left, side, totals.data());
+
+  // The result has no more rows than the left side unless keys repeat, and the guess costs little.
+  constexpr std::size_t most_early_rows = 1 << 16;
+  std::optional<join_result> guess;
+  if (early != nullptr && s.device().is_cuda() && left.rows() <= most_early_rows && !runs_ &&
+      kind != join_kind::full) {
+    guess = new_join_result(s, left.rows(), kind);
+    write_pairs(s, 0, left.rows(), outputs_of(*guess));
+  }
+
+  join_totals found = totals.get();
+  if (found.repeats != 0 && lists_matches(kind) && !runs_) {
+    guess.reset();
+    side.add_runs(s);
+    runs_ = side.runs();
+    tally_matches(s, {tiles(), totals.data()});
+    found = totals.get();
+  }
+  finish(s, found.size);
+  if (!guess) return;
+  guess->left.resize(s, pairs_, uninitialized);
+  guess->right.resize(s, lists_matches(kind) ? pairs_ : 0, uninitialized);
+  *early = std::move(guess);
+}
+
+void matched_rows::start(const stream& s, const key_columns& left, const join_side& right,
+                         join_totals* totals) {
+  if (lists_matches(kind_)) runs_ = right.runs();
+  if (runs_) runs_->use_on(s);
+  matches_ = {s, left.rows(), right.lookup().found_type()};
+  if (left.rows() == 0) return;
+  offsets_ = {s, (tiles().tiles() + 1) * sizeof(std::uint64_t)};
+  right.lookup().find_and_tally(s, packed_keys{s, left}.rows, matches_.view(), {tiles(), totals});
+}
+
+void matched_rows::finish(const stream& s, std::uint64_t pairs) {
+  if (pairs == most_pairs) fail<out_of_memory>("join", "the result has 2^63 rows or more");
+  pairs_ = pairs;
+  if (kind_ != join_kind::full) return;
+  vector<flag> unmatched{s, runs_ ? runs_->bounds.size() / 2 : right_rows_, flag{1}};
+  each_row(s, left_rows(), clear_matched{index_array{matches_.view()}, unmatched.data()});
+  if (runs_) {
+    auto by_row = new_output<flag>(s, right_rows_);
+    each_row(s, right_rows_,
+             spread_flags{index_array{runs_->matches.view()}, index_array{runs_->rows.view()},
+                          unmatched.data(), by_row.data()});
+    unmatched = std::move(by_row);
+  }
+  unmatched_right_ = flagged_rows(s, unmatched);
+}
+
+match_tiles matched_rows::tiles() const {
+  pair_counter count = counter_for(kind_);
+  if (runs_) count.bounds = index_array{runs_->bounds.view()};
+  return {index_array{matches_.view()}, left_rows(), count, offsets_.data<std::uint64_t>()};
+}
+
+void matched_rows::write_pairs(const stream& s, std::size_t first, std::size_t count,
+                               const pair_outputs& out) const {
+  if (count == 0) return;
+  const write_job job{tiles(), runs_ ? index_array{runs_->rows.view()} : index_array{}, first,
+                      first + count, out};
+  if (s.device().is_cpu()) return cpu::write_pairs(job);
+  if constexpr (has_cuda) gpu::write_pairs(s, job);
+}
+
+void matched_rows::write(const stream& s, std::size_t first, std::size_t count,
+                         const pair_outputs& out) const {
+  if (runs_) runs_->use_on(s);
+  for (const allocation* memory :
+       {matches_.view().owner, offsets_.owner(), unmatched_right_.view().owner}) {
+    if (memory != nullptr) memory->use_on(s);
+  }
+  const std::size_t pairs = std::min(count, pairs_ - std::min(first, pairs_));
+  write_pairs(s, first, pairs, out);
+  each_row(s, count - pairs,
+           write_unmatched_right{index_array{unmatched_right_.view()}, first + pairs - pairs_,
+                                 pairs, out});
+}
+
+void matched_rows::add_counts(const stream& s, std::int64_t* counts) const {
+  const mutable_column all{counts, left_rows(), row_type_of<std::int64_t>, s.device()};
+  each_row(
+      s, left_rows(),
+      count_matches{index_array{matches_.view()}, tiles().count, mutable_index_array{all}, true});
+}
+
+void matched_rows::place(const stream& s, const pair_places& to) const {
+  if (pairs_ == 0) return;
+  vector<std::int64_t> starts{s, left_rows()};
+  add_counts(s, starts.data());
+  exclusive_scan(s, starts, into(starts));
+  constexpr std::size_t most_at_once = 1 << 24;
+  in_slices(pairs_, most_at_once, [&](std::size_t first, std::size_t count) {
+    join_result some = new_join_result(s, count, join_kind::inner);
+    write_pairs(s, first, count, outputs_of(some));
+    each_row(s, count, place_pair{some.left.data(), some.right.data(), first, starts.data(), to});
+  });
+  add_counts(s, to.cursors);
+}
+
+}  // namespace bykey::detail

@@ -1,0 +1,70 @@
+// The left rows of a join once each has its match.
+#pragma once
+
+#include <memory>
+
+#include <bykey/join.hpp>
+
+#include "core/join_rows.hpp"
+#include "join_side.hpp"
+
+namespace bykey::detail {
+
+/// Whether the result has right rows.
+constexpr bool lists_matches(join_kind kind) { return kind < join_kind::semi; }
+
+/// For distinct right keys.
+inline pair_counter counter_for(join_kind kind) {
+  const bool keeps_misses = kind != join_kind::inner && kind != join_kind::semi;
+  return {{}, kind != join_kind::anti ? 1U : 0U, keeps_misses ? 1U : 0U};
+}
+
+/// Throws `out_of_memory`, with the number of rows, if they do not fit.
+join_result new_join_result(const stream& s, std::size_t rows, join_kind kind);
+
+inline pair_outputs outputs_of(join_result& rows) {
+  return {mutable_index_array{rows.left}, mutable_index_array{rows.right}};
+}
+
+/// It knows the size of the join, and can write any part. It needs neither side any more.
+class matched_rows {
+ public:
+  /// Probes a side that is settled. Waits.
+  matched_rows(const stream& s, const key_columns& left, const join_side& right, join_kind kind);
+  /// Indexes `right` too. Unless its keys repeat or are many, one wait serves for all. A small
+  /// result may be written before that wait, and is then left in `early`.
+  matched_rows(const stream& s, const key_columns& left, const key_columns& right, join_kind kind,
+               plan wanted, std::optional<join_result>* early = nullptr);
+
+  bykey::device device() const { return matches_.device(); }
+  join_kind kind() const { return kind_; }
+  std::size_t size() const { return pairs_ + unmatched_right_.size(); }
+  std::size_t left_rows() const { return matches_.size(); }
+  std::size_t right_rows() const { return right_rows_; }
+
+  // None of these waits.
+
+  /// Writes `count` rows of the result, from `first` on.
+  void write(const stream& s, std::size_t first, std::size_t count, const pair_outputs& out) const;
+  /// Adds the number of each left row's pairs to its entry.
+  void add_counts(const stream& s, std::int64_t* counts) const;
+  /// Writes each left row's pairs at its cursor, and moves that past them.
+  void place(const stream& s, const pair_places& to) const;
+
+ private:
+  void start(const stream& s, const key_columns& left, const join_side& right, join_totals* totals);
+  void finish(const stream& s, std::uint64_t pairs);
+  match_tiles tiles() const;
+  void write_pairs(const stream& s, std::size_t first, std::size_t count,
+                   const pair_outputs& out) const;
+
+  join_kind kind_;
+  std::size_t right_rows_;
+  std::size_t pairs_ = 0;
+  std::shared_ptr<const key_runs> runs_;
+  any_vector matches_;
+  buffer offsets_;
+  any_vector unmatched_right_;
+};
+
+}  // namespace bykey::detail

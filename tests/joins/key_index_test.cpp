@@ -1,0 +1,47 @@
+#include "support.hpp"
+
+BYKEY_TEST("a key index numbers keys over many batches", "[key_index]",
+           type_list<std::int16_t, std::int64_t, triple>) {
+  using key = get<0, TestType>;
+  const bk::stream s = BYKEY_STREAM();
+  const auto keys = zipf<key>(s, 20'000, 1, 8000, 0.7);
+  std::map<key, std::int64_t> id_of;
+  std::vector<key> in_order;
+  row_list ids;
+  for (const key& each : keys.to_host(s)) {
+    const auto [entry, is_new] = id_of.emplace(each, in_order.size());
+    if (is_new) in_order.push_back(each);
+    ids.push_back(entry->second);
+  }
+  bk::key_index<key> index{s};
+  CHECK_THAT(index.lookup(s, keys.slice(0, 2)), equals(s, {-1, -1}));
+  std::size_t done = 0;
+  for (const std::size_t rows : {0, 1, 99, 0, 9900, 10'000}) {
+    REQUIRE_THAT(index.encode(s, keys.slice(done, rows)),
+                 equals(s, bk::span{ids}.slice(done, rows)));
+    done += rows;
+  }
+  bk::vector<std::int32_t> again{s, keys.size()};
+  index.encode(s, keys, bk::into(again));
+  CHECK_THAT(again, equals(s, ids));
+  CHECK_THAT(index.lookup(s, distinct<key>(s, 2, 1, 8000)), equals(s, {-1, -1}));
+  CHECK(index.size() == in_order.size());
+  CHECK_THAT(index.keys(s), equals(s, in_order));
+  CHECK_THAT(index.decode(s, again), equals(s, keys));
+
+  const bk::vector<int> bad{s, {-1}};
+  CHECK_THROWS_WITH((static_cast<void>(index.decode(s, bad)), s.wait()),
+                    ContainsSubstring("out of range"));
+  index.clear(s);
+  CHECK_THAT(index.encode(s, keys.slice(5, 1)), equals(s, {0}));
+}
+
+BYKEY_TEST("a key index writes ids of any integer type", "[key_index]",
+           type_list<std::int32_t, std::uint32_t, std::uint64_t>) {
+  const bk::stream s = BYKEY_STREAM();
+  bk::key_index<int> index{s};
+  index.encode(s, bk::vector<int>{s, {7, 8}});
+  bk::vector<get<0, TestType>> ids{s, 4};
+  index.encode(s, bk::vector<int>{s, {9, 8, 6, 9}}, bk::into(ids));
+  CHECK_THAT(ids, equals(s, {2, 1, 3, 2}));
+}
