@@ -171,11 +171,13 @@ install: $(call packages)
 	$(call build,install,all,$(bundle) -DBYKEY_BUILD_MPI=$(or $(MPI),OFF) $(cuda_if_nvcc))
 	.deps/build/bin/cmake --install build/install --strip --prefix $(PREFIX)
 
-# auditwheel copies Highway and oneTBB in, under names that no other package has.
+# auditwheel copies Highway and oneTBB in, under names that no other package has. The run path
+# leads it to those of .deps/, where it would otherwise take the system's.
 wheel: $(call packages) $(call python_packages,wheel)
 	rm -rf build/wheel/plain
 	PATH="$(CURDIR)/.deps/build/bin:$$PATH" CMAKE_PREFIX_PATH="$(CURDIR)/.deps/build" \
-	  CMAKE_ARGS="$(cuda_if_nvcc)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	  CMAKE_ARGS="$(cuda_if_nvcc) -DCMAKE_INSTALL_RPATH=$(CURDIR)/.deps/build/lib" \
+	  CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
 	  $(python) -m pip wheel . --no-deps --no-build-isolation --wheel-dir build/wheel/plain \
 	                           --config-settings build-dir=build/wheel
 	PATH="$(dir $(python)):$$PATH" $(python) -m auditwheel repair --wheel-dir dist \

@@ -10,6 +10,7 @@ right rows alone.
 """
 
 import argparse
+import contextlib
 import importlib
 import json
 import statistics
@@ -146,7 +147,9 @@ def main():
     machine = importlib.import_module(
         "cpu_peers" if options.device == "cpu" else "gpu_peers"
     ).Machine()
-    cells = list(sweep(machine, options))
+    cells = []
+    with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C ends the sweep, and reports it so far.
+        cells += sweep(machine, options)
     print(machine.hardware)
     print_cells("The worst ten", sorted(cells, key=ratio)[:10])
     print_cells("All cells", sorted(cells, key=lambda cell: list(WORKS).index(cell["work"])))
