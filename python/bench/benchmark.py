@@ -24,12 +24,12 @@ import numpy as np
 from inputs import KINDS, PLAIN_KINDS, Inputs
 from works import HEADLINE, ONLY_PLAIN_KEYS, UNCHECKED, WORKS
 
-QUICK_ROWS = [100, 3_001, 100_003, 1_000_003]
+QUICK_ROWS = [100, 3_001, 200_003]
 #: Seconds beyond which a peer's first run is not repeated.
 LONG_RUN = 0.5
 #: A peer that takes this many times as long as another, on many rows, is left out on more.
 FAR_BEHIND = 3
-MANY_ROWS = 10**6
+MANY_ROWS = 10**7
 
 
 def digest(machine, answer):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 GENOME = Path(__file__).parents[2] / "examples" / "data" / "G27.fasta.gz"
+LARGE_PRIME = 2_654_435_761
 
 
 def random_words(machine, count):
@@ -111,9 +112,9 @@ class Inputs:
         self._picks = kind.pick(machine, rows, self.distinct)
         self.keys = take(self._pool, self._picks)
         self.values = machine.integers(0, 100, rows)
-        #: Every key that may be among `keys`, once.
-        self.right = take(self._pool, slice(self.distinct))
         self.right_rows = machine.xp.arange(self.distinct)
+        #: Every key that may be among `keys`, once, and in another order than theirs.
+        self.right = take(self._pool, self.right_rows * LARGE_PRIME % self.distinct)
 
     @cached_property
     def members(self):
