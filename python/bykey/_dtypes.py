@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _core
+from ._arguments import checked_count
 
 #: A name such as "int64" or "float32[16]", a dtype of any library, or a pair of one and a shape.
 DTypeLike: TypeAlias = Any
@@ -18,7 +20,7 @@ _TRAILING_EXTENT = re.compile(r"(.*)\[(\d+)\]")
 @lru_cache(typed=True)
 def row_format(spec: DTypeLike) -> _core.RowFormat:
     name, shape = _parse(spec)
-    return _core.RowFormat(name, shape)
+    return _core.RowFormat(name, [checked_count("dtype: an extent", each) for each in shape])
 
 
 @lru_cache(typed=True)
@@ -42,8 +44,8 @@ def is_columns(spec: DTypeLike) -> bool:
 
 def _is_shape(value: Any) -> bool:
     if not isinstance(value, tuple):
-        return isinstance(value, int)
-    return all(isinstance(each, int) for each in value)
+        return isinstance(value, Integral)
+    return all(isinstance(each, Integral) for each in value)
 
 
 def _parse(spec: DTypeLike) -> tuple[str, tuple[int, ...]]:
@@ -60,5 +62,5 @@ def _parse(spec: DTypeLike) -> tuple[str, tuple[int, ...]]:
             return name, (*shape, int(match[2]))
         if spec == "bfloat16":
             return spec, ()
-    dtype = np.dtype(spec)
+    dtype = np.dtype(getattr(spec, "numpy_dtype", spec))
     return dtype.base.name, dtype.shape

@@ -1,6 +1,7 @@
 """Lists and dataframe columns, as NumPy arrays that hold exactly their values."""
 
 from collections.abc import Set, ValuesView
+from datetime import UTC, date, datetime, timedelta
 from numbers import Integral, Real
 from typing import Any
 
@@ -25,6 +26,8 @@ def from_python(values: Any, name: str) -> NDArray[Any]:
         return array
 
     items = np.asarray(values, dtype=object).ravel().tolist()
+    if any(isinstance(item, date | timedelta) for item in items):
+        return _from_times(items, name).reshape(array.shape)
     for item in items:
         if not isinstance(item, Real):
             raise TypeError(f"{name}: holds {item!r}, an object that is not a number")
@@ -39,6 +42,22 @@ def from_python(values: Any, name: str) -> NDArray[Any]:
         if float(item) != item:
             raise OverflowError(f"{name}: no one dtype holds {item} and the other values")
     return array.astype(np.float64)
+
+
+def _from_times(items: list[Any], name: str) -> NDArray[Any]:
+    times: list[Any] = []
+    for item in items:
+        if hasattr(item, "to_numpy"):  # pandas has nanoseconds.
+            times.append(item.to_numpy())
+        elif isinstance(item, datetime) and item.tzinfo is not None:
+            times.append(np.datetime64(item.astimezone(UTC).replace(tzinfo=None)))
+        elif isinstance(item, date):
+            times.append(np.datetime64(item))
+        else:
+            times.append(np.timedelta64(item) if isinstance(item, timedelta) else item)
+    if len({type(time) for time in times}) > 1:
+        raise TypeError(f"{name}: mixes times with other values")
+    return np.array(times)
 
 
 def from_column(column: Any, name: str) -> NDArray[Any]:

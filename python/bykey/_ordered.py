@@ -28,7 +28,7 @@ def reduce_by_key(
         call.stream,
         call.take_keys(keys, "reduce_by_key: keys"),
         call.take_rows(values, "reduce_by_key: values"),
-        op,
+        str(op),
     )
     return call.give_keys(run_keys, is_columns(keys)), call.give(folds)
 
@@ -57,7 +57,7 @@ def reduce(values: ArrayLike, op: Op = "sum", *, initial: ArrayLike | None = Non
     call = call_for(values)
     rows = call.take_rows(values, "reduce: values")
     start = take_setting(call, initial, "reduce: initial")
-    return call.give(_core.reduce(call.stream, rows, op, start))
+    return call.give(_core.reduce(call.stream, rows, str(op), start))
 
 
 def segmented_reduce(
@@ -76,7 +76,7 @@ def segmented_reduce(
             call.stream,
             call.take_rows(values, "segmented_reduce: values"),
             call.take_rows(offsets, "segmented_reduce: offsets"),
-            op,
+            str(op),
             take_setting(call, initial, "segmented_reduce: initial"),
         )
     )
@@ -91,7 +91,7 @@ def inclusive_scan(values: ArrayLike, op: Op = "sum", *, by: ArrayLike | None = 
     call = call_for(values, by)
     rows = call.take_rows(values, "inclusive_scan: values")
     keys = None if by is None else call.take_keys(by, "inclusive_scan: by")
-    return call.give(_core.scan(call.stream, rows, op, keys, False, None))
+    return call.give(_core.scan(call.stream, rows, str(op), keys, False, None))
 
 
 def exclusive_scan(
@@ -112,7 +112,7 @@ def exclusive_scan(
     rows = call.take_rows(values, "exclusive_scan: values")
     keys = None if by is None else call.take_keys(by, "exclusive_scan: by")
     start = take_setting(call, initial, "exclusive_scan: initial")
-    return call.give(_core.scan(call.stream, rows, op, keys, True, start))
+    return call.give(_core.scan(call.stream, rows, str(op), keys, True, start))
 
 
 def sort(keys: ArrayLike, *, descending: bool = False) -> Array:

@@ -64,7 +64,7 @@ class _Table(MutableContainer):
         call, columns = self._take(keys, "insert: keys", values)
         taken = take_values(call, values, "insert: values") if self._value else None
         flags = take_mask(call, mask)
-        result = self._store.insert(call.stream, columns, taken, flags, kind, duplicates)
+        result = self._store.insert(call.stream, columns, taken, flags, kind, str(duplicates))
         return None if result is None else call.give(result)
 
 
@@ -181,7 +181,7 @@ class HashMap(_Table, Mapping):
         """
         call, columns = self._take(keys, "insert_or_apply: keys", values)
         taken = take_values(call, values, "insert_or_apply: values")
-        self._store.apply(call.stream, columns, taken, take_mask(call, mask), op)
+        self._store.apply(call.stream, columns, taken, take_mask(call, mask), str(op))
 
     def __getitem__(self, keys: ArrayLike) -> Array:
         """The value of each key. Raises `KeyError` for the first that is absent, and so waits."""

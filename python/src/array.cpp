@@ -43,7 +43,7 @@ array array::reshaped(const shape& new_dims) const {
   if (product(new_dims) != size()) {
     fail("reshape", to_string(dims), " and ", to_string(new_dims), " differ in size");
   }
-  return {type, new_dims, data, where, memory};
+  return {type, new_dims, data, where, memory, block};
 }
 
 array copy_of(const queue& q, const array& source) {

@@ -27,6 +27,12 @@ inline queue with_own_faults(const queue& q) {
   return q.stream.device().is_cpu() ? host_queue() : q;
 }
 
+inline mutable_column column_of(any_vector& rows) { return rows.view(); }
+template <class T>
+mutable_column column_of(vector<T>& rows) {
+  return rows;
+}
+
 /// Elements in C order on one device. Copies share their memory.
 struct array {
   dtype type;
@@ -34,6 +40,8 @@ struct array {
   void* data = nullptr;
   device where;
   std::shared_ptr<const void> memory;
+  /// Null unless the memory is bykey's.
+  const detail::allocation* block = nullptr;
 
   /// Unwritten rows of `format`, laid out as `batch`.
   static array empty(const queue& q, const shape& batch, const row_format& format);
@@ -45,7 +53,8 @@ struct array {
       Owner owner;
     };
     auto memory = std::make_shared<held>(q, std::move(owner));
-    return {type, dims, memory->owner.data(), q.stream.device(), std::move(memory)};
+    const mutable_column rows = column_of(memory->owner);
+    return {type, dims, rows.data, q.stream.device(), std::move(memory), rows.owner};
   }
   static array of_rows(const queue& q, any_vector rows, const row_format& format);
   static array of_indices(const queue& q, vector<std::int64_t> indices);

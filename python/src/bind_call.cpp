@@ -14,6 +14,14 @@ bool is_columns(nb::handle keys) {
   return false;
 }
 
+/// pandas would read such a list as columns, and NumPy as rows.
+bool is_list_of_arrays(nb::handle keys) {
+  if (!nb::isinstance<nb::list>(keys) || nb::len(keys) == 0) return false;
+  const nb::object first = keys[0];
+  if (nb::isinstance<nb::list>(first) || nb::isinstance<nb::tuple>(first)) return false;
+  return nb::hasattr(first, "__array__") && nb::len_hint(first) > 0;
+}
+
 /// A library's current stream on one device.
 class call {
  public:
@@ -45,6 +53,10 @@ class call {
   }
 
   nb::list take_keys(nb::handle keys, const char* name) const {
+    if (is_list_of_arrays(keys)) {
+      fail<wrong_type>(name,
+                       "is a list of arrays; pass a tuple of columns, or a 2-D array of rows");
+    }
     return take_columns<&call::take_rows>(keys, name, is_columns(keys));
   }
 

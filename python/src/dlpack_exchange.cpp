@@ -18,11 +18,14 @@ struct managed_tensor {
   nb::dlpack::dltensor tensor;
 };
 
+using stream_getter = int (*)(std::int32_t device_type, std::int32_t index, CUstream_st** result);
+
 /// A result that another library holds. It may let go on any thread, without the GIL.
 struct lent_array {
-  explicit lent_array(const array& result) : memory{result.memory}, dims{result.dims} {
+  lent_array(const array& lent, stream_getter getter)
+      : result{lent}, current_stream{getter}, strides{lent.dims} {
     const nb::dlpack::dtype type = dlpack_type_of(result);
-    strides = dims;
+    shape& dims = result.dims;
     for (std::size_t axis = dims.size(), step = 1; axis-- > 0; step *= dims[axis]) {
       strides[axis] = step;
     }
@@ -36,8 +39,24 @@ struct lent_array {
                       reinterpret_cast<std::int64_t*>(&strides[0])};
   }
 
-  std::shared_ptr<const void> memory;
-  shape dims;
+  lent_array(const lent_array&) = delete;
+  lent_array& operator=(const lent_array&) = delete;
+
+  /// PyTorch's `record_stream` does not reach us. The stream that is current when a result is
+  /// dropped has likely read it, so the memory waits for that one too.
+  ~lent_array() {
+    if (result.where.is_cpu() || result.block == nullptr) return;
+    CUstream_st* native = nullptr;
+    if (current_stream(nb::device::cuda::value, result.where.index(), &native) != 0) return;
+    try {
+      result.block->use_on(stream{result.where, native});
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // The device has failed, so it reads no more.
+    }
+  }
+
+  array result;
+  stream_getter current_stream;
   shape strides;
   managed_tensor managed;
 };
@@ -58,6 +77,7 @@ struct dlpack_exchange::table {
   void (*export_owned)();
   int (*import_owned)(managed_tensor* source, PyObject** result);
   int (*view)(PyObject* source, nb::dlpack::dltensor* result);
+  stream_getter current_stream;
 };
 
 dlpack_exchange::dlpack_exchange(nb::handle array_type) : type_{nb::borrow(array_type)} {
@@ -86,7 +106,8 @@ std::optional<array> dlpack_exchange::try_borrow(const queue& q, const char* nam
 nb::object dlpack_exchange::give(const array& result) const {
   PyObject* given = nullptr;
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library takes it over
-  if (table_->import_owned(&(new lent_array{result})->managed, &given) != 0) {
+  if (table_->import_owned(&(new lent_array{result, table_->current_stream})->managed, &given) !=
+      0) {
     nb::raise_python_error();
   }
   return nb::steal(given);

@@ -3,6 +3,7 @@
 import gc
 import sys
 import weakref
+from datetime import date, datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
@@ -92,6 +93,18 @@ def test_a_container_takes_the_device_of_an_array(any_place):
     device = any_place.put([1]).device
     assert bk.HashSet("int8", device=device).device == any_place.device
     assert bk.memory_stats(device) == bk.memory_stats(any_place.device)
+
+
+def test_times_of_python_and_pandas_are_keys():
+    noon = np.datetime64("2024-02-29T12", "ns")
+    times = [
+        datetime(2024, 2, 29, 21, tzinfo=timezone(timedelta(hours=9))),
+        pd.Timestamp(noon + np.timedelta64(1, "ns")),
+        date(2024, 2, 29),
+        pd.NaT,
+    ]
+    assert_same(bk.sort(times), noon + np.array([-12 * 3600 * 10**9, 0, 1, "NaT"], "m8[ns]"))
+    assert bk.isin(timedelta(days=1), np.array([24], "m8[h]"))
 
 
 def test_the_views_of_a_dict_are_lists():
@@ -189,6 +202,9 @@ def test_columns_of_polars():
         (np.array([1, 2], object), TypeError, "objects"),
         ([1, None], TypeError, "None, an object"),
         (None, TypeError, "None, an object"),
+        ([TEN, TEN], TypeError, "a list of arrays; pass a tuple"),
+        ([pd.Series(TEN)], TypeError, "a list of arrays"),
+        ([date.min, 1], TypeError, "mixes times"),
         ({1: 2}, TypeError, "an object"),
         (TEN * 1j, TypeError, "complex"),
         (np.zeros(2, "i4,i4"), TypeError, "records"),

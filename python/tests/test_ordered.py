@@ -116,6 +116,7 @@ def test_runs_of_several_columns(place):
         (lambda x: bk.sort_by_key((x, x), [1]), "values has 1 rows, but keys has 3"),
         (lambda x: bk.inclusive_scan(x, "prod"), "op is 'prod'"),
         (lambda x: bk.exclusive_scan(x, "min"), "need an initial value"),
+        (lambda x: bk.reduce(x, max), "op is .<built-in function max>., not one of"),
         (lambda x: bk.reduce(x[:0], "max"), "need an initial value"),
         (lambda x: bk.argsort((x, x[:1])), "columns have 3 and 1 rows"),
         (lambda x: bk.segmented_reduce(x, [0, 4]), "offset"),

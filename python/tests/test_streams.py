@@ -58,6 +58,20 @@ def test_a_container_orders_calls_from_different_streams(torch):
             assert_same(table.get(keys).cpu().numpy(), FINAL + turn)
 
 
+def test_a_result_outlasts_the_work_of_the_stream_that_drops_it(torch):
+    ones, reader = torch.ones(COUNT, dtype=torch.int64, device="cuda"), torch.cuda.Stream()
+    for _ in range(2):
+        sums = bk.exclusive_scan(ones)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(reader):
+            torch.cuda._sleep(300_000_000)
+            copied = sums.clone()
+            del sums
+        bk.sort(ones)  # It would take that memory.
+        torch.cuda.synchronize()
+        assert_same(copied.cpu().numpy(), FINAL)
+
+
 def test_a_scalar_value_needs_no_wait(torch):
     counts = bk.HashMap("int64", "int32", capacity=4 * COUNT, device="cuda")
     for _ in range(2):

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -208,12 +209,19 @@ def test_capacity_clear_and_repr(place):
         (("int64", None), TypeError, "None is not one dtype"),
         (("int64[9]", "int8"), ValueError, "72 bytes"),
         (("int64", "int8[0]"), ValueError, "0 elements"),
+        (("int64", ("int8", -1)), ValueError, "extent is -1"),
         (((), "int8"), ValueError, "no columns"),
     ],
 )
 def test_bad_types_are_refused(arguments, error, message):
     with pytest.raises(error, match=message):
         bk.HashMap(*arguments)
+
+
+def test_counts_and_dtypes_in_other_forms():
+    table = bk.HashMap(("int8", np.int64(2)), pd.Int16Dtype(), capacity=1e3)
+    assert (table.key_dtype, table.value_dtype) == ("int8[2]", "int16")
+    assert table.capacity >= 1000
 
 
 def test_keys_of_the_wrong_form_are_refused():
