@@ -144,8 +144,9 @@ int main(int argc, char** argv) {
   const std::size_t rows = std::max<std::size_t>(number_at(2, where.is_cpu() ? 3e7 : 1e8), 1000);
   bk::set_cpu_threads(number_at(3, 1));
   if (world.rank() == 0) {
-    std::printf("%zu rows of 64-bit keys and values on %s; ranks: %d, threads on each: %zu\n", rows,
-                where.name().c_str(), world.size(), bk::cpu_threads());
+    std::printf("%zu rows of 64-bit keys and values on %s; ranks: %d, threads on each: %zu%s\n",
+                rows, where.name().c_str(), world.size(), bk::cpu_threads(),
+                world.is_staged(where) ? "; staged" : "");
     std::printf("%-30s %10s %10s %9s %12s\n", "", "plain ms", "ranks ms", "speed-up",
                 "bytes a key");
   }

@@ -49,6 +49,11 @@ struct team_state {
   /// that failed has, it throws that in place of any communication.
   std::exception_ptr failure = {};
   std::uint32_t failure_depth = 0;
+
+  bool is_staged(device where) const {
+    if (options.staging != staging::automatic) return options.staging == staging::always;
+    return where.is_cuda() && !channel->is_cuda_aware();
+  }
 };
 
 /// One number from each rank.

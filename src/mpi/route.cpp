@@ -16,11 +16,6 @@ namespace {
 constexpr std::size_t cpu_round_bytes = std::size_t{4} << 20;
 constexpr std::size_t gpu_round_bytes = std::size_t{64} << 20;
 
-bool is_staged(const team_state& state, device where) {
-  if (state.options.staging != staging::automatic) return state.options.staging == staging::always;
-  return where.is_cuda() && !state.channel->is_cuda_aware();
-}
-
 std::byte* staging_buffer(team_state& state, device where, std::size_t bytes) {
   if (bytes > state.staging_bytes || (where.is_cuda() && !state.staging_is_pinned)) {
     state.staging_bytes = 0;
@@ -72,7 +67,7 @@ route::route(collective& call, const stream& s, const key_columns& keys, std::si
   trade_counts();
 
   outbox_ = {s, std::min(round_rows_, keys.rows()) * widest, row_type_of<std::uint8_t>};
-  if (is_staged(call.state, s.device())) {
+  if (call.state.is_staged(s.device())) {
     staging_ = staging_buffer(call.state, s.device(), most_in_flight() * widest);
   }
 }

@@ -63,6 +63,7 @@ team::team(std::unique_ptr<transport> channel, const team_options& options)
 
 int team::rank() const { return state_->rank; }
 int team::size() const { return state_->size; }
+bool team::is_staged(device where) const { return state_->is_staged(where); }
 std::uint64_t team::bytes_sent() const { return state_->bytes_sent; }
 
 device team::best_device() const {

@@ -51,6 +51,8 @@ class team {
   int size() const;
   /// One of this host's GPUs, which its ranks take in turn, or else the CPU.
   device best_device() const;
+  /// Whether rows on `where` reach MPI through a buffer on the host.
+  bool is_staged(device where) const;
   /// The bytes of keys, values and answers that this rank has sent to others.
   std::uint64_t bytes_sent() const;
 
