@@ -81,6 +81,30 @@ class bench {
         [&] { (void)mpi::inner_join(s_, world_, mine(keys), mine(right)); }, [] {}, 2 * rows_);
   }
 
+  /// What a rank among `parts` does to send two columns, short of sending them: for a model.
+  void routing(std::size_t parts) const {
+    if (world_.rank() > 0) return;
+    const std::size_t round =
+        std::min<std::size_t>(rows_, s_.device().is_cpu() ? 1 << 19 : 1 << 23);
+    const bk::vector keys = bk::testing::distinct<number>(s_, rows_, 1);
+    const bk::vector values = bk::testing::uniform<number>(s_, rows_, 2);
+    bk::vector<std::uint32_t> order{s_, round};
+    bk::vector<number> starts{s_, parts + 1};
+    bk::vector<number> outbox{s_, round};
+    const step work = [&] {
+      for (std::size_t first = 0; first + round <= rows_; first += round) {
+        bk::partition_by_key(s_, keys.slice(first, round), order, starts);
+        for (const auto* each : {&keys, &values}) {
+          bk::gather(s_, each->slice(first, round), order, bk::into(outbox));
+          s_.wait();
+        }
+      }
+    };
+    work();
+    std::printf("routing to %zu ranks: %.4f ns a row\n", parts,
+                1e9 * seconds_of(work) / static_cast<double>(rows_ - rows_ % round));
+  }
+
  private:
   bk::span<const number> mine(const bk::vector<number>& all) const {
     const std::size_t first = rows_ * world_.rank() / world_.size();
@@ -153,5 +177,6 @@ int main(int argc, char** argv) {
   const bench all{world, where, rows};
   all.tables();
   all.groups();
+  for (const std::size_t parts : {2, 8, 64}) all.routing(parts);
   MPI_Finalize();
 }

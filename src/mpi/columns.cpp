@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
+#include <bykey/core/hash.hpp>
 #include <bykey/runtime/arguments.hpp>
 #include <bykey/unique.hpp>
 
@@ -45,8 +45,9 @@ bool combining_pays(const stream& s, const key_columns& keys, int ranks, std::si
   if (keys.rows() < fewest_rows) return false;
 
   std::vector<std::int64_t> rows(static_cast<std::size_t>(k * std::sqrt(keys.rows())));
-  std::mt19937_64 random;
-  for (std::int64_t& row : rows) row = static_cast<std::int64_t>(random() % keys.rows());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    rows[i] = static_cast<std::int64_t>(uint128{bykey::detail::mix(i + 1)} * keys.rows() >> 64);
+  }
   const vector<std::int64_t> drawn{s, rows};
   std::vector<any_vector> sample;
   for (const column& each : keys.columns()) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include <bykey/core/field.hpp>
@@ -102,6 +103,17 @@ std::shared_ptr<std::byte> host_memory_for([[maybe_unused]] device where, std::s
   }
 #endif
   return {new std::byte[bytes], std::default_delete<std::byte[]>{}};
+}
+
+void with_current_device([[maybe_unused]] device where, function_ref<void()> work) {
+#ifdef __CUDACC__
+  std::optional<bykey::detail::gpu::device_guard> guard;
+  try {
+    if (where.is_cuda()) guard.emplace(where);
+  } catch (const error&) {  // NOLINT(bugprone-empty-catch): the stream's next wait throws it
+  }
+#endif
+  work();
 }
 
 void mark_misses(const stream& s, const mutable_column& found, const lookup_options& options) {

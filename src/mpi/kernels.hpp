@@ -13,6 +13,10 @@ namespace bykey::mpi::detail {
 /// Memory on the host that `where` copies to and from at full speed.
 std::shared_ptr<std::byte> host_memory_for(device where, std::size_t bytes);
 
+/// Runs `work` with `where` as the thread's current GPU, if it is one. Throws only what `work`
+/// does.
+void with_current_device(device where, function_ref<void()> work);
+
 /// Clears the flag of each row that the mask leaves out, and gives each miss the fallback.
 void mark_misses(const stream& s, const mutable_column& found, const lookup_options& options);
 

@@ -203,7 +203,8 @@ void route::move(const parcels& from, const parcels& to) {
   }
   // MPI knows no streams: what it reads must be written, and what it writes no longer in use.
   attempt([&] { stream_.wait(); });
-  call_.state.channel->exchange(sends_, receives_);
+  // A CUDA-aware MPI works on the current GPU.
+  with_current_device(where, [&] { call_.state.channel->exchange(sends_, receives_); });
   for (const message& each : receives_) {
     if (staging_ != nullptr) copy_parcel(bytes_of(each), bytes_of(to[each.peer], where));
   }
