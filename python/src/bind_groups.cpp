@@ -3,6 +3,7 @@
 
 #include <bykey/group_accumulator.hpp>
 #include <bykey/group_by.hpp>
+#include <bykey/mpi/groups.hpp>
 #include <bykey/unique.hpp>
 
 #include "bindings.hpp"
@@ -54,12 +55,15 @@ key_arrays found_keys(const queue& q, const key_type& type, std::vector<any_vect
 }
 
 /// The keys, and those of the first rows, the inverse and the counts that were asked for.
+/// `ranks` is a team or nothing, here and below.
+template <class... Team>
 keys_and_columns distinct(const queue& q, key_arrays keys, bool sorted, bool first, bool inverse,
-                          bool counts) {
+                          bool counts, const Team&... ranks) {
   const key_type type = key_type::of(keys);
   const order wanted = sorted ? order::sorted : order::first_seen;
-  any_unique_result found = unique(q, columns_of(to_be_ordered(q, std::move(keys), wanted)),
-                                   {wanted, first, inverse, counts});
+  any_unique_result found =
+      unique(q, ranks..., columns_of(to_be_ordered(q, std::move(keys), wanted)),
+             {wanted, first, inverse, counts});
   std::vector<array> parts;
   if (first) parts.push_back(array::of_indices(q, std::move(found.first)));
   if (inverse) parts.push_back(array::of_indices(q, std::move(found.inverse)));
@@ -136,15 +140,16 @@ class group_form {
   std::vector<std::pair<aggregation, row_format>> columns_;
 };
 
+template <class... Team>
 keys_and_columns aggregate_groups(const queue& q, const key_arrays& keys,
                                   const named_values& aggregates, std::string_view in_order,
-                                  bool reproducible, std::uint32_t ddof) {
+                                  bool reproducible, std::uint32_t ddof, const Team&... ranks) {
   const group_options options = parse_options("group_by", in_order, reproducible);
   const group_form form{"group_by", keys, aggregates, options, ddof};
   return form.result(
       q, form.run(q, keys, aggregates,
                   [&](const key_columns& columns, const std::vector<aggregate>& wanted) {
-                    return group_by(q, columns, wanted, options);
+                    return group_by(q, ranks..., columns, wanted, options);
                   }));
 }
 
@@ -196,8 +201,10 @@ class running_groups {
 }  // namespace
 
 void bind_groups(nb::module_& m) {
-  m.def("unique", distinct, without_gil{});
-  m.def("group_by", aggregate_groups, without_gil{});
+  m.def("unique", distinct<>, without_gil{});
+  m.def("sharded_unique", distinct<mpi::team>, without_gil{});
+  m.def("group_by", aggregate_groups<>, without_gil{});
+  m.def("sharded_group_by", aggregate_groups<mpi::team>, without_gil{});
   nb::class_<running_groups>{m, "GroupAccumulator"}
       .def(nb::init<const queue&, std::string_view, bool, std::uint32_t>(), without_gil{})
       .def("add", &running_groups::add, without_gil{})

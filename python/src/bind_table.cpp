@@ -99,14 +99,7 @@ class any_table {
   }
 
   contents items(const queue& q) const {
-    return table_.read(q, [&](const table& t) {
-      const std::size_t count = t.size(q).get();
-      const array keys = array::empty(q, {count}, packing_.packed());
-      std::optional<array> values;
-      if (value_) values = array::empty(q, {count}, *value_);
-      t.items(q, keys.rows(), values ? std::optional{values->rows()} : std::nullopt);
-      return std::pair{packing_.unpack(q, keys), values};
-    });
+    return table_.read(q, [&](const table& t) { return items_of(q, t, packing_, value_); });
   }
 
   std::size_t size(const queue& q) const {
@@ -181,6 +174,16 @@ class any_table {
 };
 
 }  // namespace
+
+contents items_of(const queue& q, const table& source, const key_packing& packing,
+                  const std::optional<row_format>& value) {
+  const std::size_t count = source.size(q).get();
+  const array keys = array::empty(q, {count}, packing.packed());
+  std::optional<array> values;
+  if (value) values = array::empty(q, {count}, *value);
+  source.items(q, keys.rows(), values ? std::optional{values->rows()} : std::nullopt);
+  return {packing.unpack(q, keys), values};
+}
 
 void bind_table(nb::module_& m) {
   nb::enum_<insert_kind>{m, "Insert"}

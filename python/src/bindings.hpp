@@ -13,6 +13,10 @@
 #include "errors.hpp"
 #include "keys.hpp"
 
+namespace bykey {
+class table;
+}
+
 namespace bykey::python {
 
 namespace nb = nanobind;
@@ -23,6 +27,9 @@ using without_gil = nb::call_guard<nb::gil_scoped_release>;
 
 /// All that a container holds: its keys, and any values.
 using contents = std::pair<key_arrays, std::optional<array>>;
+
+contents items_of(const queue& q, const table& source, const key_packing& packing,
+                  const std::optional<row_format>& value);
 
 /// A reference to `object` that may be copied and dropped without the GIL.
 std::shared_ptr<const void> keep_alive(nb::handle object);
@@ -35,6 +42,7 @@ void bind_indexes(nb::module_& m);
 void bind_ordered(nb::module_& m);
 void bind_groups(nb::module_& m);
 void bind_joins(nb::module_& m);
+void bind_sharded(nb::module_& m);
 void bind_sketches(nb::module_& m);
 
 }  // namespace bykey::python

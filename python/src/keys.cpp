@@ -125,19 +125,23 @@ std::string key_type::describe(const queue& q, const key_arrays& keys, std::size
 }
 
 std::pair<key_arrays, key_arrays> comparable(const queue& q, argument left_name, key_arrays left,
-                                             argument right_name, key_arrays right) {
+                                             argument right_name, key_arrays right,
+                                             bool by_dtypes_alone) {
   if (std::ranges::equal(left, right, have_one_type)) return {std::move(left), std::move(right)};
   // The right side takes the left's types, unless widening the left is sure to lose nothing.
   for (std::size_t i = 0; i < std::min(left.size(), right.size()); ++i) {
-    const bool widen = left[i].size() <= right[i].size() && left[i].type.fits_in(right[i].type);
-    if (widen || left[i].size() == 0) left[i] = converted(q, left_name, left[i], right[i].type);
+    const bool is_cheaper = by_dtypes_alone || left[i].size() <= right[i].size();
+    const bool is_empty = !by_dtypes_alone && left[i].size() == 0;
+    if (is_empty || (is_cheaper && left[i].type.fits_in(right[i].type))) {
+      left[i] = converted(q, left_name, left[i], right[i].type);
+    }
   }
   fitted_keys fitted = key_type::of(left).fit(q, right_name, right);
   if (fitted.batch.size() != 1) {
     fail(right_name.call, right_name.name, " has shape ", to_string(right[0].dims), ", but ",
          left_name.name, " has ", to_string(left[0].dims));
   }
-  if (fitted.wanted && first_clear(q, *fitted.wanted)) {
+  if (fitted.wanted && (by_dtypes_alone || first_clear(q, *fitted.wanted))) {
     // A key that did not fit equals none on the left. A flag as one more field keeps it apart.
     left.push_back(all_flags(q, {left[0].length()}));
     fitted.fields.push_back(*fitted.wanted);

@@ -79,7 +79,9 @@ class key_packing {
 };
 
 /// Brings two batches of keys to one type, in which keys are equal only if their values were.
+/// `by_dtypes_alone` makes that the same type for all batches of these dtypes, as ranks need.
 std::pair<key_arrays, key_arrays> comparable(const queue& q, argument left_name, key_arrays left,
-                                             argument right_name, key_arrays right);
+                                             argument right_name, key_arrays right,
+                                             bool by_dtypes_alone = false);
 
 }  // namespace bykey::python

@@ -47,5 +47,6 @@ NB_MODULE(_core, m) {
   bind_ordered(m);
   bind_groups(m);
   bind_joins(m);
+  bind_sharded(m);
   bind_sketches(m);
 }

@@ -38,6 +38,7 @@ def test_doc_example_runs_outside_the_checkout(code, tmp_path):
 
 def test_docstring_examples():
     names = [f"bykey.{module.name}" for module in pkgutil.iter_modules(bk.__path__)]
+    names = [name for name in names if "mpi" not in name]  # Importing those starts MPI.
     results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
