@@ -147,7 +147,7 @@ bench: $(call packages,tests benchmarks)
 
 bench-mpi: $(call packages) $(mpi)
 	$(call build,bench-mpi,mpi_benchmark,$(with_mpi) $(cuda_if_gpu))
-	$(mpirun) build/bench-mpi/bench/mpi/mpi_benchmark $(ARGS)
+	$(mpirun) --mca mpi_yield_when_idle 0 build/bench-mpi/bench/mpi/mpi_benchmark $(ARGS)
 
 bench-python: $(call packages) $(call python_packages,python-benchmarks)
 	$(call build,bench-python,bykey_python,$(with_python) $(cuda_if_gpu))

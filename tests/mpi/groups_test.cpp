@@ -158,14 +158,14 @@ BYKEY_TEST("more than 2^31 rows reach one rank", "[large]") {
   const scene at{BYKEY_GPU_STREAM(), deal::uneven};
   const bk::stream& s = at.s;
   constexpr std::int64_t size = (std::int64_t{1} << 31) + 5;
-  // All left rows but the last have one key. The last has another key of the same owner.
+  // The last rank has all left rows, and rank 0 owns them. Only the very last has a match.
   const bk::vector candidates = sequence<int>(s, 100);
   const std::vector by_owner = at.by_owner(candidates).first.to_host(s);
-  const std::size_t rows = at.world.rank() == 0 ? size : 0;
+  const std::size_t rows = at.is_last() ? size : 0;
   bk::vector<int> left{s, rows, by_owner[0]};
   if (rows > 0) left.set(s, rows - 1, by_owner[1]);
   const bk::vector<int> right{s, at.is_last() ? 1U : 0U, by_owner[1]};
 
-  const auto [found, none] = mpi::inner_join(s, at.world, left, right);
+  const bk::vector found = mpi::inner_join(s, at.world, left, right).left;
   CHECK_THAT(found, equals(s, std::vector(at.world.rank() == 0 ? 1 : 0, size - 1)));
 }

@@ -26,8 +26,10 @@ int main(int argc, char** argv) {
   Catch::Session session;
   session.configData().runOrder = Catch::TestRunOrder::Declared;
   session.configData().abortAfter = 1;
-  if (session.run(argc, argv) != 0) MPI_Abort(MPI_COMM_WORLD, 1);
-  if (too_early.find("MPI_Init") != std::string::npos && survives_finalize()) return 0;
+  const int status = session.run(argc, argv);
+  constexpr int all_skipped = 4;
+  if (status != 0 && status != all_skipped) MPI_Abort(MPI_COMM_WORLD, 1);
+  if (too_early.find("MPI_Init") != std::string::npos && survives_finalize()) return status;
   std::cerr << "A call outside MPI's lifetime was not refused.\n";
   return 1;
 }
