@@ -13,9 +13,12 @@ template <class Word>
 struct strided_copy {
   const Word* from;
   Word* to;
+  std::size_t size;
+  /// The elements of one body, which share a division.
+  std::size_t each;
   std::size_t axes = 0;
   /// From the innermost axis outwards.
-  std::size_t extents[shape::most_axes]{};
+  std::size_t extents[shape::most_axes]{1};
   std::int64_t strides[shape::most_axes]{};
 
   void add_outer_axis(std::size_t extent, std::int64_t stride) {
@@ -28,15 +31,29 @@ struct strided_copy {
     strides[axes++] = stride;
   }
 
-  BYKEY_HOST_DEVICE void operator()(std::size_t i) const {
+  /// The first element of a line along the innermost axis.
+  BYKEY_INLINE const Word* line(std::size_t number) const {
     std::int64_t offset = 0;
-    std::size_t rest = i;
-    std::size_t axis = 0;
+    std::size_t axis = 1;
     for (; axis + 1 < axes; ++axis) {
-      offset += static_cast<std::int64_t>(rest % extents[axis]) * strides[axis];
-      rest /= extents[axis];
+      offset += static_cast<std::int64_t>(number % extents[axis]) * strides[axis];
+      number /= extents[axis];
     }
-    to[i] = from[offset + static_cast<std::int64_t>(rest) * strides[axis]];
+    return from + offset + static_cast<std::int64_t>(number) * strides[axis];
+  }
+
+  BYKEY_INLINE void operator()(std::size_t part) const {
+    const std::size_t width = extents[0];
+    const std::int64_t stride = strides[0];
+    std::size_t i = part * each;
+    const std::size_t end = i + each < size ? i + each : size;
+    std::size_t number = axes > 1 ? i / width : 0;
+    for (std::size_t place = i - number * width; i < end; place = 0) {
+      const Word* first = line(number++);
+      for (; place < width && i < end; ++place) {
+        to[i++] = first[static_cast<std::int64_t>(place) * stride];
+      }
+    }
   }
 };
 
@@ -201,12 +218,14 @@ void move_field(const stream& s, const array& field, const array& rows, packed_f
 
 void copy_strided(const stream& s, const void* first, const std::vector<std::int64_t>& strides,
                   const array& to) {
+  const std::size_t each = s.device().is_cpu() ? 16 : 1;
   detail::visit_word<16>(to.type.bytes(), [&]<class Word>(Word) {
-    strided_copy<Word> body{static_cast<const Word*>(first), static_cast<Word*>(to.data)};
+    strided_copy<Word> body{static_cast<const Word*>(first), static_cast<Word*>(to.data), to.size(),
+                            each};
     for (std::size_t axis = strides.size(); axis-- > 0;) {
       body.add_outer_axis(to.dims[axis], strides[axis]);
     }
-    for_each_index(s, to.size(), body);
+    for_each_index(s, (to.size() + each - 1) / each, body);
   });
 }
 
