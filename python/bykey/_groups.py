@@ -77,7 +77,7 @@ def unique(
 
 def group_by(
     keys: ArrayLike,
-    values: Values,
+    values: Values = None,
     op: Aggregate | None = None,
     *,
     order: Order = "first_seen",
@@ -86,7 +86,7 @@ def group_by(
 ) -> tuple[Array, ...]:
     """The distinct keys, and then one array for each aggregate.
 
-    Give `values` and `op`, or a list of such pairs. The values of "count" may be None. Keys are an
+    Give `values` and `op`, or a list of such pairs. "count" needs no values. Keys are an
     array, whose rows count if it is 2-D, or a tuple of columns. Sums are 64 bits wide. With
     `reproducible`, those of floats have the same bits on every run and device. "var" divides by
     the group's size less `ddof`.
@@ -102,7 +102,7 @@ def group_by(
         call.stream,
         call.take_keys(keys, "group_by: keys"),
         _take_pairs(call, pairs, "group_by: values"),
-        order,
+        str(order),
         bool(reproducible),
         1 if ddof == 1 else checked_count("group_by: ddof", ddof, bits=32),
     )
@@ -133,10 +133,10 @@ class GroupAccumulator(Resident):
     ) -> None:
         super().__init__(device)
         ddof = checked_count("GroupAccumulator: ddof", ddof, bits=32)
-        self._store = _core.GroupAccumulator(self._stream(), order, bool(reproducible), ddof)
+        self._store = _core.GroupAccumulator(self._stream(), str(order), bool(reproducible), ddof)
         self._has_columns = False
 
-    def add(self, keys: ArrayLike, values: Values, op: Aggregate | None = None) -> None:
+    def add(self, keys: ArrayLike, values: Values = None, op: Aggregate | None = None) -> None:
         """Takes a batch, in the form that `group_by` takes."""
         pairs = _pairs("add", values, op)
         call = self._call_for(keys, pairs)

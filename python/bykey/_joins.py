@@ -49,20 +49,27 @@ def isin(
     return call.give(flags.reshape(array.shape))
 
 
-def join(left: ArrayLike, right: ArrayLike, how: How = "inner") -> Array:
+def join(
+    left: ArrayLike, right: ArrayLike, how: How = "inner", *, order: Literal["rows", "any"] = "rows"
+) -> Array:
     """The row numbers of each pair of equal keys, by left row and then right row.
 
     "left" also pairs each unmatched left row with -1, and "outer" each unmatched row of either
     side. "right" mirrors "left", in its order too. "semi" and "anti" give one array: the left rows
     that have a match, or have none. Keys are an array, whose rows count if it is 2-D, or a tuple
-    of columns.
+    of columns. With `order="any"` the rows come in no set order, which is faster for a long right
+    side.
 
     >>> join([5, 6, 7], [7, 5, 7], how="left")
     (array([0, 1, 2, 2]), array([ 1, -1,  0,  2]))
     """
     call = call_for(left, right)
     rows = _core.join(
-        call.stream, call.take_keys(left, "join: left"), call.take_keys(right, "join: right"), how
+        call.stream,
+        call.take_keys(left, "join: left"),
+        call.take_keys(right, "join: right"),
+        str(how),
+        str(order),
     )
     return call.give_keys(rows, len(rows) == 2)
 
@@ -75,7 +82,10 @@ def join_size(left: ArrayLike, right: ArrayLike, how: How = "inner") -> int:
     """
     call = call_for(left, right)
     return _core.join_size(
-        call.stream, call.take_keys(left, "join: left"), call.take_keys(right, "join: right"), how
+        call.stream,
+        call.take_keys(left, "join: left"),
+        call.take_keys(right, "join: right"),
+        str(how),
     )
 
 
@@ -132,7 +142,7 @@ class JoinIndex(Container):
 
     def _probe(self, left: ArrayLike, how: How) -> tuple[Call, _core.Matches]:
         call = self._call_for(left)
-        return call, self._store.probe(call.stream, call.take_keys(left, "join: left"), how)
+        return call, self._store.probe(call.stream, call.take_keys(left, "join: left"), str(how))
 
     def _load(
         self, stream: _core.Stream, keys: list[_core.Array], values: _core.Array | None

@@ -58,9 +58,11 @@ array membership(const queue& q, key_arrays keys, key_arrays members, bool inver
 }
 
 std::vector<array> joined_rows(const queue& q, key_arrays left, key_arrays right,
-                               std::string_view how) {
+                               std::string_view how, std::string_view in_order) {
   const join_form form{how};
-  const auto work = [&](const auto&... sides) { return join(q, sides..., form.kind); };
+  const join_options options{
+      parse<order>("join", "order", in_order, {{"rows", order::first_seen}, {"any", order::any}})};
+  const auto work = [&](const auto&... sides) { return join(q, sides..., form.kind, options); };
   return form.arrays(q, form.run(q, std::move(left), std::move(right), work));
 }
 

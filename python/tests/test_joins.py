@@ -78,6 +78,8 @@ def test_joins_agree_with_pandas(place, dtype, data):
         pairs = pd.merge(*frames, how)[["left", "right"]].sort_values(order)
         expected = tuple(pairs.fillna(-1).to_numpy("int64").T)
         assert_same(place.get(bk.join(on_left, on_right, how)), expected)
+        in_any_order = place.get(bk.join(on_left, on_right, how, order="any"))
+        assert sorted(zip(*in_any_order, strict=True)) == sorted(zip(*expected, strict=True))
         assert bk.join_size(on_left, on_right, how) == len(pairs)
     matched = frames[0].key.isin(frames[1].key)
     assert_same(place.get(bk.join(on_left, on_right, "semi")), np.flatnonzero(matched))
@@ -135,6 +137,7 @@ def test_pieces_of_a_join_too_large_for_memory(place):
     [
         (lambda: bk.isin([1], np.array([1], "M8[s]")), TypeError, "does not convert"),
         (lambda: bk.join([1], [1], "cross"), ValueError, "how is 'cross'"),
+        (lambda: bk.join([1], [1], None), ValueError, "how is 'None'"),
         (lambda: bk.join(([1], [1]), [1]), ValueError, "right has 1 columns"),
         (lambda: bk.join([1], [[1, 2]]), ValueError, r"right has shape \(1, 2\)"),
         (lambda: bk.JoinIndex([1]).join([[1, 2]]), ValueError, r"left has shape \(1, 2\)"),
