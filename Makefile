@@ -72,7 +72,7 @@ suite := -DBYKEY_BUILD_TESTS=ON -DBYKEY_LARGE_TESTS=ON -DBYKEY_BUILD_EXAMPLES=ON
 with_python := -DBYKEY_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(python)"
 with_mpi := -DBYKEY_BUILD_MPI=ON -DMPI_HOME="$(CURDIR)/.deps/mpi"
 mpi := .deps/mpi/have-mpi
-mpirun = env $$(grep -v '^\#' cmake/one_host.env) .deps/mpi/bin/mpirun -n $(or $(RANKS),2)
+mpirun = env $$(grep -v '^\#' cmake/one_host.env) $(1) .deps/mpi/bin/mpirun -n $(or $(RANKS),2)
 sanitizers := -O1 -g1 -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all \
               -DBYKEY_EVERY_CPU_TARGET
 ctest = .deps/build/bin/ctest --output-on-failure --no-tests=error --parallel $(JOBS)
@@ -103,7 +103,7 @@ demo: $(call packages,examples) $(if $(RANKS),$(mpi))
 	$(if $(GPU),$(if $(NVCC),,echo "Using the CPU: install the CUDA toolkit (nvcc) to use the GPU."))
 ifdef RANKS
 	$(call build,demo,count_kmers_mpi,-DBYKEY_BUILD_EXAMPLES=ON $(with_mpi) $(cuda_if_gpu))
-	$(mpirun) build/demo/examples/count_kmers_mpi $(ARGS)
+	$(call mpirun) build/demo/examples/count_kmers_mpi $(ARGS)
 else
 	$(call build,demo,count_kmers,-DBYKEY_BUILD_EXAMPLES=ON -DBYKEY_BUILD_MPI=OFF $(cuda_if_gpu))
 	build/demo/examples/count_kmers $(ARGS)
@@ -147,7 +147,7 @@ bench: $(call packages,tests benchmarks)
 
 bench-mpi: $(call packages) $(mpi)
 	$(call build,bench-mpi,mpi_benchmark,$(with_mpi) $(cuda_if_gpu))
-	$(mpirun) --mca mpi_yield_when_idle 0 build/bench-mpi/bench/mpi/mpi_benchmark $(ARGS)
+	$(call mpirun,OMPI_MCA_mpi_yield_when_idle=0) build/bench-mpi/bench/mpi/mpi_benchmark $(ARGS)
 
 bench-python: $(call packages) $(call python_packages,python-benchmarks)
 	$(call build,bench-python,bykey_python,$(with_python) $(cuda_if_gpu))

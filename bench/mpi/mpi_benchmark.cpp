@@ -85,7 +85,7 @@ class bench {
   void routing(std::size_t parts) const {
     if (world_.rank() > 0) return;
     const std::size_t round =
-        std::min<std::size_t>(rows_, s_.device().is_cpu() ? 1 << 19 : 1 << 23);
+        std::min<std::size_t>(rows_, s_.device().is_cpu() ? 1 << 16 : 1 << 23);
     const bk::vector keys = bk::testing::distinct<number>(s_, rows_, 1);
     const bk::vector values = bk::testing::uniform<number>(s_, rows_, 2);
     bk::vector<std::uint32_t> order{s_, round};

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include <bykey/cpu/parallel.hpp>
 #include <bykey/partition.hpp>
 
 #include "kernels.hpp"
@@ -11,9 +12,10 @@
 namespace bykey::mpi::detail {
 namespace {
 
-// A CPU's round stays in its cache between the gather and the send. A GPU's is long enough to hide
-// the launches and waits around it.
-constexpr std::size_t cpu_round_bytes = std::size_t{4} << 20;
+// A CPU thread's part of a round stays in its L2 cache, unless that makes messages too short. A
+// GPU's round is long enough to hide the launches and waits around it.
+constexpr std::size_t thread_round_bytes = std::size_t{512} << 10;
+constexpr std::size_t short_message_bytes = std::size_t{64} << 10;
 constexpr std::size_t gpu_round_bytes = std::size_t{64} << 20;
 
 std::byte* staging_buffer(team_state& state, device where, std::size_t bytes) {
@@ -42,7 +44,11 @@ message parcel_of(std::size_t peer, const mutable_column& rows, const std::uint6
 
 std::size_t round_rows(const team_state& state, device where, std::size_t widest) {
   std::size_t bytes = state.options.round_bytes;
-  if (bytes == 0) bytes = where.is_cpu() ? cpu_round_bytes : gpu_round_bytes;
+  if (bytes == 0) {
+    const std::size_t on_cpu =
+        std::max(cpu_threads() * thread_round_bytes, state.size * short_message_bytes);
+    bytes = where.is_cpu() ? std::min(on_cpu, gpu_round_bytes) : gpu_round_bytes;
+  }
   return std::max<std::size_t>(bytes / std::max<std::size_t>(widest, 1), 1);
 }
 
@@ -114,14 +120,13 @@ std::vector<any_vector> route::send(std::span<const column> columns,
   for (const column& each : columns) arrived.emplace_back(stream_, arrivals_.back(), each.type);
   if (first_row) arrived.emplace_back(stream_, arrivals_.back(), row_number_type);
   in_rounds(arrived.size(), [&](std::size_t round, std::size_t i) {
-    const column rows = rows_in(round);
     const std::size_t first = round * round_rows_;
-    const mutable_column outbox{outbox_.data(), rows.size, arrived[i].type(), stream_.device()};
-    attempt([&] {
+    const mutable_column outbox = outbox_for(round, arrived[i].type());
+    for_each_stretch(round, outbox, arrived[i].view(), [&](const column& rows, const auto& place) {
       const input_column values = i < columns.size()
-                                      ? input_column{slice(columns[i], first, rows.size)}
-                                      : counting<std::int64_t>(*first_row + first, rows.size);
-      gather(stream_, values, rows, outbox);
+                                      ? input_column{slice(columns[i], first, outbox.size)}
+                                      : counting<std::int64_t>(*first_row + first, outbox.size);
+      gather(stream_, values, rows, place);
     });
     move(by_owner(round, outbox), by_sender(round, arrived[i].view()));
   });
@@ -131,12 +136,11 @@ std::vector<any_vector> route::send(std::span<const column> columns,
 void route::reply(std::span<const mutable_column> answers,
                   std::span<const mutable_column> outputs) {
   in_rounds(answers.size(), [&](std::size_t round, std::size_t i) {
-    const column rows = rows_in(round);
-    const mutable_column outbox{outbox_.data(), rows.size, answers[i].type, stream_.device()};
+    const mutable_column outbox = outbox_for(round, answers[i].type);
     move(by_sender(round, answers[i]), by_owner(round, outbox));
-    attempt([&] {
-      scatter(stream_, input_column{outbox}, rows,
-              slice(outputs[i], round * round_rows_, rows.size), duplicates::any);
+    for_each_stretch(round, outbox, answers[i], [&](const column& rows, const auto& place) {
+      scatter(stream_, input_column{place}, rows,
+              slice(outputs[i], round * round_rows_, outbox.size), duplicates::any);
     });
   });
 }
@@ -157,8 +161,23 @@ void route::attempt(function_ref<void()> step) noexcept {
   }
 }
 
-column route::rows_in(std::size_t round) const {
-  return slice(column{order_}, round * round_rows_, round_rows_);
+mutable_column route::outbox_for(std::size_t round, row_type type) {
+  return {outbox_.data(), departures_[round * (ranks_ + 1) + ranks_], type, stream_.device()};
+}
+
+/// Pairs stretches of a round's list of rows with the places of their values: the outbox, but for
+/// the rows that this rank owns itself, which skip it.
+void route::for_each_stretch(std::size_t round, const mutable_column& outbox,
+                             const mutable_column& arrivals, stretch_step step) {
+  const std::size_t me = call_.state.rank;
+  const std::uint64_t* own = &departures_[round * (ranks_ + 1) + me];
+  const auto stretch = [&](std::size_t first, const mutable_column& place) {
+    if (place.size == 0) return;
+    attempt([&] { step(slice(column{order_}, round * round_rows_ + first, place.size), place); });
+  };
+  stretch(0, slice(outbox, 0, own[0]));
+  stretch(own[0], slice(arrivals, arrivals_[me * rounds_ + round], own[1] - own[0]));
+  stretch(own[1], slice(outbox, own[1], outbox.size));
 }
 
 route::parcels& route::by_owner(std::size_t round, const mutable_column& outbox) {
@@ -175,7 +194,7 @@ route::parcels& route::by_sender(std::size_t round, const mutable_column& arriva
   return senders_;
 }
 
-/// Sends `from[peer]` to each peer, and receives `to[peer]` from it.
+/// Sends `from[peer]` to each other rank, and receives `to[peer]` from it.
 void route::move(const parcels& from, const parcels& to) {
   const std::size_t me = call_.state.rank;
   const device where = stream_.device();
@@ -196,7 +215,6 @@ void route::move(const parcels& from, const parcels& to) {
   list(from, sends_);
   list(to, receives_);
 
-  copy_parcel(bytes_of(from[me], where), bytes_of(to[me], where));
   for (const message& each : sends_) {
     if (staging_ != nullptr) copy_parcel(bytes_of(from[each.peer], where), bytes_of(each));
     call_.state.bytes_sent += each.bytes;

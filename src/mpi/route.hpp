@@ -35,11 +35,14 @@ class route {
  private:
   /// The rows of one round of one column, as they lie on one side.
   using parcels = std::vector<message>;
+  using stretch_step = function_ref<void(const column& rows, const mutable_column& place)>;
 
   void trade_counts();
   std::size_t most_in_flight() const;
   void in_rounds(std::size_t columns, function_ref<void(std::size_t round, std::size_t i)> step);
-  column rows_in(std::size_t round) const;
+  mutable_column outbox_for(std::size_t round, row_type type);
+  void for_each_stretch(std::size_t round, const mutable_column& outbox,
+                        const mutable_column& arrivals, stretch_step step);
   parcels& by_owner(std::size_t round, const mutable_column& outbox);
   parcels& by_sender(std::size_t round, const mutable_column& arrivals);
   void move(const parcels& from, const parcels& to);
