@@ -15,6 +15,7 @@ function(bykey_tidy_source target source)
     "-I$<JOIN:${includes},$<SEMICOLON>-I>"
     "$<$<BOOL:${defines}>:-D$<JOIN:${defines},$<SEMICOLON>-D>>")
   get_property(system_folders TARGET ${target} PROPERTY BYKEY_SYSTEM_INCLUDES)
+  list(APPEND system_folders ${MPI_CXX_INCLUDE_DIRS})
   list(TRANSFORM system_folders PREPEND -isystem)
   list(APPEND flags ${system_folders})
   foreach(folder IN LISTS CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES)
