@@ -13,7 +13,11 @@ namespace bykey::detail {
 template <class T>
 BYKEY_INLINE T load_as(const void* from) {
   T value;
-  memcpy(&value, __builtin_assume_aligned(from, alignof(T)), sizeof value);
+#ifdef __CUDA_ARCH__
+  // Only here: the promise would keep g++ from vectorizing the loop around it.
+  from = __builtin_assume_aligned(from, alignof(T));
+#endif
+  memcpy(static_cast<void*>(&value), from, sizeof value);
   return value;
 }
 
@@ -27,7 +31,7 @@ BYKEY_INLINE void store_as(void* to, T value) {
   };
   static_cast<any_memory*>(to)->value = value;
 #else
-  memcpy(__builtin_assume_aligned(to, alignof(T)), &value, sizeof value);
+  memcpy(to, &value, sizeof value);
 #endif
 }
 
