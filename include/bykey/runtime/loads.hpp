@@ -9,27 +9,30 @@
 
 namespace bykey::detail {
 
+/// How the GPU reaches a `T` in untyped memory. nvcc often forgets the alignment in a `memcpy`, and
+/// then moves byte by byte.
+template <class T>
+struct __attribute__((may_alias)) any_memory {
+  T value;
+};
+
 /// `from` is aligned for `T`.
 template <class T>
 BYKEY_INLINE T load_as(const void* from) {
-  T value;
 #ifdef __CUDA_ARCH__
-  // Only here: the promise would keep g++ from vectorizing the loop around it.
-  from = __builtin_assume_aligned(from, alignof(T));
-#endif
+  return static_cast<const any_memory<T>*>(from)->value;
+#else
+  T value;
   memcpy(static_cast<void*>(&value), from, sizeof value);
   return value;
+#endif
 }
 
 /// `to` is aligned for `T`.
 template <class T>
 BYKEY_INLINE void store_as(void* to, T value) {
 #ifdef __CUDA_ARCH__
-  // nvcc forgets the alignment of a `memcpy`'s target, and stores byte by byte.
-  struct __attribute__((may_alias)) any_memory {
-    T value;
-  };
-  static_cast<any_memory*>(to)->value = value;
+  static_cast<any_memory<T>*>(to)->value = value;
 #else
   memcpy(to, &value, sizeof value);
 #endif
