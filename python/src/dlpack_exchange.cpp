@@ -105,7 +105,6 @@ std::optional<array> dlpack_exchange::try_borrow(const queue& q, const char* nam
 
 nb::object dlpack_exchange::give(const array& result) const {
   PyObject* given = nullptr;
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library takes it over
   if (table_->import_owned(&(new lent_array{result, table_->current_stream})->managed, &given) !=
       0) {
     nb::raise_python_error();

@@ -173,8 +173,8 @@ class element_order {
 /// Moves each `Element` of a field to or from the `Word`s of packed rows.
 template <class Element, class Word, bool Packs>
 struct field_move {
-  static constexpr unsigned parts = sizeof(Element) / sizeof(Word);
   static constexpr unsigned bits = 8 * sizeof(Word);
+  static constexpr unsigned parts = 8 * sizeof(Element) / bits;
 
   Element* field;
   Word* rows;

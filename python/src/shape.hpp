@@ -15,7 +15,7 @@ class shape {
  public:
   static constexpr std::size_t most_axes = 32;
 
-  shape() {}  // NOLINT(modernize-use-equals-default): `{}` would then clear every extent
+  shape() {}  // With `= default`, `{}` would clear every extent.
   shape(std::initializer_list<std::size_t> extents) : shape{extents.begin(), extents.end()} {}
   template <class Extent>
   shape(const Extent* first, const Extent* last) {
@@ -23,8 +23,9 @@ class shape {
   }
   shape(const shape& other) { append(other); }
   shape& operator=(const shape& other) {
-    size_ = other.size_;
-    for (std::size_t axis = 0; axis < size_; ++axis) extents_[axis] = other[axis];
+    if (this == &other) return *this;
+    size_ = 0;
+    append(other);
     return *this;
   }
 
