@@ -2,6 +2,7 @@
 
 #include "core/slices.hpp"
 #include "join_side.hpp"
+#include "mirrored_join.hpp"
 
 namespace bykey {
 
@@ -16,6 +17,12 @@ void isin(const stream& s, const key_columns& keys, const key_columns& members,
   for (const column& each : members.columns()) call.apart("flags", flags, "members", each);
   call.run(keys.rows(), [&] {
     if (keys.rows() == 0 || members.rows() == 0) return fill_bytes(s, flags.data, 0, keys.rows());
+    try {
+      if (mirroring_pays(s.device(), keys.rows(), members.rows(), wanted)) {
+        return flag_mirrored(s, keys, members, static_cast<flag*>(flags.data), true);
+      }
+    } catch (const out_of_memory&) {  // NOLINT(bugprone-empty-catch): slices take less
+    }
     const auto among = [&](std::size_t first, std::size_t count) {
       const join_side some{
           s, slice_of(members, first, count), join_side::finds::flags, {keys.rows(), wanted}};

@@ -5,6 +5,7 @@
 #include "core/distinct_count.hpp"
 #include "core/join_partitions.hpp"
 #include "core/slices.hpp"
+#include "mirrored_join.hpp"
 #include "sliced_join.hpp"
 
 namespace bykey {
@@ -69,7 +70,11 @@ join_result run_join(call& what, const key_columns& left, const key_columns& rig
   std::optional<std::size_t> size;
   try {
     if (options.order == order::any) result = join_unordered(s, left, right, kind, options.plan);
-    if (result) what.plan = "partitioned";
+    if (result) {
+      what.plan = "partitioned";
+    } else if (mirroring_pays(s.device(), left.rows(), right.rows(), options.plan)) {
+      result = join_mirrored(s, left, right, kind);
+    }
   } catch (const out_of_memory&) {  // NOLINT(bugprone-empty-catch): the next plan takes less
   }
   try {
@@ -200,11 +205,11 @@ join_result join(const stream& s, const key_columns& left, const key_columns& ri
   join_result result;
   call what{"join", s, left.rows() + right.rows()};
   const auto work = [&] {
-    // An inner join in no set order can index whichever side is much the shorter.
-    const bool mirrored =
+    // An inner join in no set order can swap its sides at no cost.
+    const bool swaps =
         options.order == order::any && kind == join_kind::inner && left.rows() < right.rows() / 2;
-    result = run_join(what, mirrored ? right : left, mirrored ? left : right, kind, options);
-    if (mirrored) std::swap(result.left, result.right);
+    result = run_join(what, swaps ? right : left, swaps ? left : right, kind, options);
+    if (swaps) std::swap(result.left, result.right);
   };
   dispatch(what, work, work);
   return result;

@@ -29,8 +29,22 @@ void find_ids(const stream& s, const table& known, const key_columns& keys,
   in_slices(keys.rows(), keys.rows(), slice);
 }
 
+/// Each key once, in order. Waits.
 any_vector distinct_of(const stream& s, const column& keys) {
-  return std::move(unique(s, key_columns{keys}).keys[0]);
+  // `unique` partitions, which pays only for many keys of one word.
+  const bool many = keys.size > 1 << 20;
+  if (many && keys.type.element != element_type::opaque) {
+    return std::move(unique(s, key_columns{keys}).keys[0]);
+  }
+  table seen{s, {.key = keys.type, .grows = many}, many ? 0 : keys.size};
+  auto is_first = new_output<flag>(s, keys.size);
+  any_vector distinct{s, seen.insert(s, keys, {.inserted = is_first}).get().inserted, keys.type};
+  if (distinct.size() == keys.size) {
+    copy_bytes(s, distinct.data(), keys.data, keys.bytes());
+  } else {
+    static_cast<void>(copy_if(s, input_column{keys}, is_first, distinct.view()));
+  }
+  return distinct;
 }
 
 /// Appends to `fresh` each key that is not there and whose id is -1, in order. Waits.
@@ -77,6 +91,9 @@ void any_key_index::encode(const stream& s, const key_columns& keys, const mutab
     if (fresh.size() == 0) return;
     call.indices("ids", ids, known + fresh.size());
     add_keys(s, std::move(fresh));
+    if (size() - known == keys.rows()) {
+      return iota(s, slice_of(ids, 0, keys.rows()), static_cast<std::int64_t>(known));
+    }
     try {
       find_ids(s, ids_, keys, signed_ids);
     } catch (const out_of_memory&) {

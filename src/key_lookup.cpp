@@ -45,10 +45,12 @@ key_lookup::key_lookup(const stream& s, const column& keys, keys_are kind,
   const bool on_gpu = s.device().is_cuda();
   const bool has_choice = keys.type.element != element_type::opaque && keys.size > 0 &&
                           hints.plan != plan::direct && hints.plan != plan::partitioned;
-  const bool few = keys.size <= most_small_keys(on_gpu);
+  // The CPU's table takes longer to set up, but looks up with vector instructions.
+  const bool few =
+      keys.size <= most_small_keys(on_gpu) && (on_gpu || hints.queries <= 2 * keys.size + 4096);
   // Measuring the range takes a wait on the GPU, and shared memory is as fast as an array.
   const std::size_t work = std::max(keys.size, hints.queries);
-  const bool range_matters = on_gpu ? !few && work >= 1 << 22 : work > most_small_keys(false);
+  const bool range_matters = !few && (!on_gpu || work >= 1 << 22);
   if (has_choice && range_matters && index_densely(s, keys, kind)) return;
   has_choice&& few ? index_few(s, keys) : fill_table(s, keys, kind, hints);
 }

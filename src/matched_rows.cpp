@@ -71,9 +71,12 @@ void matched_rows::start(const stream& s, const key_columns& left, const join_si
 void matched_rows::finish(const stream& s, std::uint64_t pairs) {
   if (pairs == most_pairs) fail<out_of_memory>("join", "the result has 2^63 rows or more");
   pairs_ = pairs;
-  if (kind_ != join_kind::full) return;
+  if (kind_ == join_kind::full) add_unmatched_right(s);
+}
+
+void matched_rows::add_unmatched_right(const stream& s) {
   vector<flag> unmatched{s, runs_ ? runs_->bounds.size() / 2 : right_rows_, flag{1}};
-  each_row(s, left_rows(), clear_matched{index_array{matches_.view()}, unmatched.data()});
+  each_row(s, left_rows(), mark_matched{index_array{matches_.view()}, unmatched.data(), 0});
   if (runs_) {
     auto by_row = new_output<flag>(s, right_rows_);
     each_row(s, right_rows_,

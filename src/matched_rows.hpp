@@ -42,6 +42,9 @@ class matched_rows {
   std::size_t left_rows() const { return matches_.size(); }
   std::size_t right_rows() const { return right_rows_; }
 
+  /// Lists the right rows that have no match last, as a full join does by itself. Waits.
+  void add_unmatched_right(const stream& s);
+
   // None of these waits.
 
   /// Writes `count` rows of the result, from `first` on.

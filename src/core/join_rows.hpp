@@ -55,13 +55,16 @@ struct add_flags {
   BYKEY_INLINE void operator()(std::size_t i) const { flags[i] |= more[i]; }
 };
 
-struct clear_matched {
+struct mark_matched {
   index_array matches;
-  flag* unmatched;
+  flag* flags;
+  flag mark;
 
   BYKEY_INLINE void operator()(std::size_t i) const {
     const std::int64_t match = matches[i];
-    if (match >= 0 && atomic_load(unmatched + match) != 0) atomic_store(unmatched + match, 0);
+    // A stale flag from the GPU's L1 cache costs a store; going past it would queue on a hot key.
+    if (match < 0 || (in_gpu_code ? flags[match] : atomic_load(flags + match)) == mark) return;
+    atomic_store(flags + match, mark);
   }
 };
 

@@ -56,18 +56,17 @@ struct small_lookup {
   }
 
   /// The first row with the key, or -1.
-  BYKEY_INLINE std::int32_t find(Key key) const { return find(key, home(key)); }
-  BYKEY_INLINE std::int32_t find(Key key, std::uint32_t at) const {
-    for (;; at = (at + 1) & (slot_count - 1)) {
+  BYKEY_INLINE std::int32_t find(Key key) const {
+    for (std::uint32_t at = home(key);; at = (at + 1) & (slot_count - 1)) {
       const std::int32_t seen = slots[at];
       const std::int32_t miss = -static_cast<std::int32_t>(keys[seen & row_bits] != key);
       if (__builtin_expect((seen & miss & passed) == 0, 1)) return (seen & row_bits) | miss;
     }
   }
 
+ private:
   BYKEY_INLINE std::uint32_t home(Key key) const { return scale(hash_word(key, seed), slot_count); }
 
- private:
   BYKEY_INLINE bool replace(std::uint32_t at, [[maybe_unused]] std::uint16_t seen,
                             std::uint16_t wanted) const {
 #ifdef __CUDA_ARCH__

@@ -28,30 +28,50 @@ void find_range(small_lookup<Key> index, const Key* __restrict queries, std::siz
   }
 }
 
-/// Null unless a tile's matches have 32 bits and give at most one row each, as most do.
-const std::int32_t* plain_matches(const match_tiles& job, std::size_t tile) {
-  if (job.count.has_runs() || job.matches.element != element_type::int32) return nullptr;
+/// A tile's matches if they and any runs have 32 bits, as most do. Otherwise null.
+const std::int32_t* narrow_matches(const match_tiles& job, std::size_t tile) {
+  const bool narrow_runs = !job.count.has_runs() || job.count.bounds.element == element_type::int32;
+  if (!narrow_runs || job.matches.element != element_type::int32) return nullptr;
   return static_cast<const std::int32_t*>(job.matches.data) + tile * join_tile_rows;
+}
+
+struct run {
+  /// -1 for no match.
+  std::int32_t start;
+  std::int32_t length;
+};
+
+/// With no branch to mispredict.
+run run_of(const pair_counter& count, std::int32_t match) {
+  const std::int32_t miss = match >> 31;
+  const auto* ends =
+      static_cast<const std::int32_t*>(count.bounds.data) + 2 * std::ptrdiff_t{match & ~miss};
+  const auto on_miss = static_cast<std::int32_t>(count.on_miss);
+  return {ends[0] | miss, ((ends[1] & ~miss) - (ends[0] & ~miss)) | (on_miss & miss)};
 }
 
 std::uint64_t pairs_in(const match_tiles& job, std::size_t tile) {
   const std::uint32_t rows = job.rows_in(tile);
-  if (const std::int32_t* matches = plain_matches(job, tile)) {
+  const std::int32_t* matches = narrow_matches(job, tile);
+  std::uint64_t pairs = 0;
+  if (matches == nullptr) {
+    for (std::uint32_t i = 0; i < rows; ++i)
+      pairs += job.count(job.matches[tile * join_tile_rows + i]);
+  } else if (job.count.has_runs()) {
+    for (std::uint32_t i = 0; i < rows; ++i) pairs += run_of(job.count, matches[i]).length;
+  } else {
     std::uint32_t misses = 0;
     for (std::uint32_t i = 0; i < rows; ++i) misses += matches[i] < 0 ? 1 : 0;
-    return misses * job.count.on_miss + (rows - misses) * job.count.on_hit;
+    pairs = misses * job.count.on_miss + (rows - misses) * job.count.on_hit;
   }
-  std::uint64_t pairs = 0;
-  for (std::uint32_t i = 0; i < rows; ++i)
-    pairs += job.count(job.matches[tile * join_tile_rows + i]);
   return pairs;
 }
 
 /// Writes `value_of(i)` for each row i that counts, up to `count` of them, with no branch on a
 /// match.
-template <class ValueOf>
+template <class Row, class ValueOf>
 void compact(const write_job& job, const std::int32_t* matches, bool keeps_all, std::size_t count,
-             std::int64_t* __restrict out, const ValueOf& value_of) {
+             Row* __restrict out, const ValueOf& value_of) {
   if (keeps_all) {
     for (std::size_t i = 0; i < count; ++i) out[i] = value_of(i);
     return;
@@ -63,40 +83,56 @@ void compact(const write_job& job, const std::int32_t* matches, bool keeps_all, 
   }
 }
 
-/// Returns false unless the share starts a tile of plain matches, and goes to 64-bit outputs.
-bool write_plain(const write_job& job, const write_job::share& mine) {
-  const std::int32_t* matches = plain_matches(job, mine.tile);
-  if (matches == nullptr || mine.first != job.offsets[mine.tile] ||
-      job.out.left.element != element_type::int64 || job.out.right.element != element_type::int64) {
-    return false;
-  }
+template <class Row>
+void write_singles(const write_job& job, const write_job::share& mine,
+                   const std::int32_t* matches) {
   const bool keeps_all = job.offsets[mine.tile + 1] - mine.first == job.rows_in(mine.tile);
   const auto write = [&](const mutable_index_array& side, const auto& value_of) {
     if (side.data == nullptr) return;
     compact(job, matches, keeps_all, mine.end - mine.first,
-            static_cast<std::int64_t*>(side.data) + (mine.first - job.first), value_of);
+            static_cast<Row*>(side.data) + (mine.first - job.first), value_of);
   };
   write(job.out.left, [first = mine.tile * join_tile_rows](std::size_t i) { return first + i; });
   write(job.out.right, [matches](std::size_t i) { return matches[i]; });
-  return true;
 }
 
-void write_share(const write_job& shared_job, const write_job::share& mine) {
-  if (mine.first >= mine.end || write_plain(shared_job, mine)) return;
-  const write_job job = shared_job;  // No store can change a local copy.
+/// A short run is written as four pairs, of which the next runs overwrite the spare ones.
+template <class Row>
+void write_runs(const write_job& job, const write_job::share& mine, const std::int32_t* matches) {
+  constexpr std::int32_t least = 4;
+  constexpr std::size_t ahead = 16;
+  const auto* right_rows = static_cast<const std::int32_t*>(job.right_rows.data);
+  const std::uint32_t rows = job.rows_in(mine.tile);
+  run runs[join_tile_rows + ahead];
+  for (std::uint32_t i = 0; i < rows; ++i) runs[i] = run_of(job.count, matches[i]);
+  std::fill_n(runs + rows, ahead, run{});
+
+  Row* left = static_cast<Row*>(job.out.left.data);
+  Row* right = static_cast<Row*>(job.out.right.data);
+  const std::size_t end = mine.end - job.first;
+  for (std::size_t i = 0, at = mine.first - job.first; at < end; at += runs[i++].length) {
+    prefetch(right_rows + std::max(runs[i + ahead].start, 0));
+    const auto [start, length] = runs[i];
+    const std::int32_t miss = start >> 31;
+    const std::int32_t* from = right_rows + (start & ~miss);
+    const auto row = static_cast<Row>(mine.tile * join_tile_rows + i);
+    const auto set = [&](std::size_t pair, std::size_t source) {
+      if (left != nullptr) left[at + pair] = row;
+      if (right != nullptr) right[at + pair] = from[source] | miss;
+    };
+    if (length <= least && at + least <= end) {
+      for (std::int32_t pair = 0; pair < least; ++pair) set(pair, pair & (pair - length) >> 31);
+    } else {
+      const std::size_t count = std::min<std::size_t>(length, end - at);
+      for (std::size_t pair = 0; pair < count; ++pair) set(pair, pair);
+    }
+  }
+}
+
+/// For any types, and from any pair of the tile on.
+void write_any(const write_job job, const write_job::share mine) {
   std::uint64_t start = job.offsets[mine.tile];
   for (std::size_t row = mine.tile * join_tile_rows; start < mine.end; ++row) {
-    constexpr std::size_t ahead = 8;
-    if (job.count.has_runs() && row + 2 * ahead < job.rows) {
-      const std::int64_t far = job.matches[row + 2 * ahead];
-      const std::int64_t near = job.matches[row + ahead];
-      const std::size_t bytes = size_of(job.right_rows.element);
-      if (far >= 0) prefetch(static_cast<const char*>(job.count.bounds.data) + 2 * far * bytes);
-      if (near >= 0) {
-        prefetch(static_cast<const char*>(job.right_rows.data) +
-                 job.count.bounds[2 * near] * bytes);
-      }
-    }
     const std::int64_t match = job.matches[row];
     const std::uint64_t end = std::min(start + job.count(match), mine.end);
     const bool in_run = match >= 0 && job.count.has_runs();
@@ -107,6 +143,21 @@ void write_share(const write_job& shared_job, const write_job::share& mine) {
     }
     start = end;
   }
+}
+
+void write_share(const write_job& job, const write_job::share& mine) {
+  if (mine.first >= mine.end) return;
+  const auto& [left, right] = job.out;
+  const std::int32_t* matches = narrow_matches(job, mine.tile);
+  const bool mixed = left.data != nullptr && right.data != nullptr && left.element != right.element;
+  if (matches == nullptr || mixed || mine.first != job.offsets[mine.tile])
+    return write_any(job, mine);
+  const auto write = [&]<class Row>(Row) {
+    job.count.has_runs() ? write_runs<Row>(job, mine, matches)
+                         : write_singles<Row>(job, mine, matches);
+  };
+  size_of((left.data != nullptr ? left : right).element) == 4 ? write(std::int32_t{})
+                                                              : write(std::int64_t{});
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ template void each_row(const stream&, std::size_t, const dense_find<std::int64_t
 template void each_row(const stream&, std::size_t, const dense_find<std::int64_t, std::int64_t>&);
 template void each_row(const stream&, std::size_t, const note_run_bounds&);
 template void each_row(const stream&, std::size_t, const count_matches&);
-template void each_row(const stream&, std::size_t, const clear_matched&);
+template void each_row(const stream&, std::size_t, const mark_matched&);
 template void each_row(const stream&, std::size_t, const note_new_key&);
 template void each_row(const stream&, std::size_t, const add_flags&);
 template void each_row(const stream&, std::size_t, const spread_flags&);

@@ -8,7 +8,7 @@ BYKEY_TEST("isin agrees with a set", "[isin]",
   const bk::stream s = BYKEY_STREAM();
   const bk::plan plan = EVERY_PLAN();
   for (const auto& [rows, member_rows] :
-       {std::pair{0, 5}, {5, 0}, {10'000, 3000}, {5000, 20'000}}) {
+       {std::pair{0, 5}, {5, 0}, {10'000, 3000}, {5000, 20'000}, {700, 6000}}) {
     const auto keys = sampled<key>(s, rows, 1, 5000);
     const auto members = zipf<key>(s, member_rows, 1, 5000);
     const std::vector<key> listed = members.to_host(s);

@@ -78,6 +78,18 @@ BYKEY_TEST("joins of many tiles", "[join]", type_list<std::uint32_t, std::int64_
   check_joins(s, edges, edges, plan);
 }
 
+BYKEY_TEST("a short left side and a long right one", "[join]", type_list<float, triple>) {
+  using key = get<0, TestType>;
+  const bk::stream s = BYKEY_STREAM();
+  const bk::plan plan = bk::plan::automatic;
+  const auto right = sampled<key>(s, 6000, 1, 1000);
+  check_joins(s, bk::vector<key>{s, 0}, right, plan);
+  check_joins(s, distinct<key>(s, 500, 1, 700), right, plan);
+  check_joins(s, sampled<key>(s, 700, 1, 1500), right, plan);
+  // More pairs than rows.
+  check_joins(s, sampled<key>(s, 700, 1, 300), sampled<key>(s, 6000, 1, 300), plan);
+}
+
 BYKEY_TEST("a heavy key is shared out between tiles of light ones", "[join]") {
   const bk::stream s = BYKEY_STREAM();
   auto left = distinct<int>(s, 9000, 1);
@@ -124,6 +136,7 @@ BYKEY_TEST("long sides give the same rows through every plan", "[join]",
   check(sampled<key>(s, rows, 1, rows / 2), sampled<key>(s, rows, 1, rows / 2));
   check(zipf<key>(s, rows, 1, rows), distinct<key>(s, rows, 1));
   check(distinct<key>(s, rows / 4, 1), zipf<key>(s, rows, 1, rows));
+  check(distinct<key>(s, rows / 10, 1), sampled<key>(s, rows, 1, rows / 5));
   check(sampled<key>(s, rows, 1, 150), distinct<key>(s, 100, 1));
 }
 
@@ -170,6 +183,7 @@ BYKEY_TEST("a join of more than 2^31 rows on either side", "[join][large]") {
   const bk::vector<std::uint32_t> few{s, {last, UINT32_MAX, 3}};
   CHECK_THAT(bk::inner_join(s, many, few).left, equals(s, row_list{3, rows - 1}));
   CHECK_THAT(bk::left_join(s, few, many).right, equals(s, row_list{rows - 1, -1, 3}));
+  CHECK_THAT(bk::match_rows(s, few, many).rows(s).right, equals(s, row_list{rows - 1, 3}));
   {
     const bk::join_matches matches = bk::match_rows(s, many, few, bk::join_kind::full);
     REQUIRE(matches.size() == many.size() + 1);
@@ -181,7 +195,8 @@ BYKEY_TEST("a join of more than 2^31 rows on either side", "[join][large]") {
   // With runs: first from sorted keys, then from the table's matches.
   bk::fill(s, many.slice(4, rows - 7), 2);
   many.set(s, rows - 2, 3);
-  CHECK_THAT(bk::inner_join(s, few, many).right, equals(s, row_list{rows - 1, 3, rows - 2}));
+  CHECK_THAT(bk::match_rows(s, few, many).rows(s).right,
+             equals(s, row_list{rows - 1, 3, rows - 2}));
   CHECK_THAT(bk::inner_join(s, few, many, {.plan = bk::plan::direct}).right,
              equals(s, row_list{rows - 1, 3, rows - 2}));
   CHECK(bk::join_size(s, many.slice(2, 1), many) == many.size() - 6);
