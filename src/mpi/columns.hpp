@@ -44,8 +44,8 @@ inline const char* name_of(order wanted) {
   return wanted == order::first_seen ? "first_seen" : wanted == order::sorted ? "sorted" : "any";
 }
 
-/// Where keys are drawn evenly and a row's key has this many copies, 43% of the rows are distinct.
-inline constexpr std::size_t copies_worth_combining = 3;
+/// Writing a group and merging it again costs about as much as sending seven rows.
+inline constexpr std::size_t copies_worth_combining = 8;
 
 /// Whether this rank should bring its equal keys together before it sends them: if a row's key has
 /// about `copies` copies, or if one key would bring its owner half a fair share more. Waits.

@@ -44,8 +44,9 @@ std::vector<any_vector> items_of(const stream& s, const table& source) {
 
 /// The keys, or each of them once where that pays.
 struct fewer_keys {
-  fewer_keys(const stream& s, column keys, int ranks) : rows{keys} {
-    if (!combining_pays(s, keys, ranks)) return;
+  fewer_keys(const stream& s, column keys, int ranks, std::size_t copies = copies_worth_combining)
+      : rows{keys} {
+    if (!combining_pays(s, keys, ranks, copies)) return;
     memory = std::move(bykey::unique(s, key_columns{keys}, {order::any}).keys[0]);
     rows = memory.view();
   }
@@ -83,7 +84,8 @@ void sharded_table::make_room(const stream& s, const column& keys) {
   // Ever tighter bounds on the new keys, at a rising cost. None is an estimate.
   std::size_t more = keys.size;
   if (more > room && size > 0) more -= shard_.count(s, keys).get();
-  if (more > room) more = std::min(more, fewer_keys{s, keys, 1}.rows.size);
+  constexpr std::size_t copies_worth_counting = 2;
+  if (more > room) more = std::min(more, fewer_keys{s, keys, 1, copies_worth_counting}.rows.size);
   // Doubling keeps the cost of all the copying linear.
   if (more > room) shard_.reserve(s, std::max(size + more, 2 * shard_.capacity()));
 }

@@ -90,7 +90,7 @@ enum class spread : std::uint8_t { seldom_repeated, skewed, three_rows };
 
 template <class Key>
 bk::vector<Key> keys_of(const bk::stream& s, spread how, std::uint64_t seed) {
-  if (how == spread::skewed) return zipf<Key>(s, rows_in_all, seed, 3'000);
+  if (how == spread::skewed) return zipf<Key>(s, rows_in_all, seed, 3'000, 1.2);
   return sampled<Key>(s, how == spread::three_rows ? 3 : rows_in_all, seed, 2 * rows_in_all);
 }
 
