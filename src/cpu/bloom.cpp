@@ -1,15 +1,14 @@
 // Sharing Bloom filter work among threads. No add uses atomics: each task fills a copy of a small
 // filter, or owns a region of a large one.
-#include <array>
 #include <bit>
 #include <memory>
 #include <mutex>
-#include <numeric>
-#include <span>
 
 #include <bykey/cpu/parallel.hpp>
+#include <bykey/cpu/partition.hpp>
 
 #include "cpu/bloom_loops.hpp"
+#include "cpu/each_cell.hpp"
 
 namespace bykey::detail::cpu {
 namespace {
@@ -40,43 +39,56 @@ void add_through_copies(const bloom_batch& batch, std::size_t rows_each) {
   });
 }
 
-/// The hashes of `task_rows` keys, by region.
-struct sorted_tile {
-  std::array<std::uint64_t, task_rows> hashes;
-  /// Region r has those from `starts[r]` to `starts[r + 1]`.
-  std::array<std::uint32_t, most_regions + 1> starts;
+/// A batch's hashes, with each tile sorted by region.
+struct sorted_hashes {
+  explicit sorted_hashes(std::size_t blocks)
+      : region_bits(std::bit_width((blocks - 1) / std::min(16 * cpu_threads(), most_regions))),
+        runs{.tile_rows = task_rows, .partitions = ((blocks - 1) >> region_bits) + 1} {}
+
+  /// Returns the bytes that the arrays take.
+  std::size_t lay_out(std::byte* memory, std::size_t rows) {
+    scratch_layout layout{memory};
+    runs.tiles = divide_up(rows, task_rows);
+    runs.starts = layout.take<std::uint16_t>(runs.start_count());
+    hashes = layout.take<std::uint64_t>(rows);
+    return layout.bytes();
+  }
+
+  unsigned region_bits;
+  tile_runs runs;
+  std::uint64_t* hashes = nullptr;
 };
 
-void sort_tile(const bloom_batch& batch, unsigned region_bits, sorted_tile& tile) {
-  const auto hashes = std::make_unique_for_overwrite<std::uint64_t[]>(batch.count);
-  const std::size_t count = best_bloom_loops().hash(batch, hashes.get());
-  const auto region_of = [region_bits, filter = batch.filter](std::uint64_t hash) {
-    return filter.block_of(hash) >> region_bits;
-  };
-  tile.starts = {};
-  for (std::size_t i = 0; i < count; ++i) ++tile.starts[region_of(hashes[i])];
-  std::inclusive_scan(tile.starts.begin(), tile.starts.end(), tile.starts.begin());
-  for (std::size_t i = 0; i < count; ++i)
-    tile.hashes[--tile.starts[region_of(hashes[i])]] = hashes[i];
+void sort_tile(const bloom_batch& batch, const sorted_hashes& sorted, std::size_t tile) {
+  const auto hashes = std::make_unique_for_overwrite<std::uint64_t[]>(task_rows);
+  const std::size_t count =
+      best_bloom_loops().hash(batch.slice(tile * task_rows, task_rows), hashes.get());
+  std::uint64_t* out = sorted.hashes + tile * task_rows;
+  tile_sorter<task_rows> sorter{sorted.runs.partitions};
+  sorter.count(count, out, [&](std::size_t i) {
+    return batch.filter.block_of(hashes[i]) >> sorted.region_bits;
+  });
+  sorter.finish(sorted.runs.starts_of(tile));
+  sorter.place(count, [&](std::size_t i, std::size_t place) { out[place] = hashes[i]; });
 }
 
-void add_by_region(const bloom_batch& batch, std::byte* scratch) {
-  const std::size_t blocks = batch.filter.blocks;
-  const std::size_t wanted = std::min(16 * cpu_threads(), most_regions);
-  const unsigned region_bits = std::bit_width((blocks - 1) / wanted);
-  const std::span tiles{reinterpret_cast<sorted_tile*>(scratch), divide_up(batch.count, task_rows)};
-  parallel_tasks(tiles.size(), [&](std::size_t i) {
-    sort_tile(batch.slice(i * task_rows, task_rows), region_bits, tiles[i]);
-  });
-  parallel_tasks(((blocks - 1) >> region_bits) + 1, [&](std::size_t region) {
-    for (const sorted_tile& tile : tiles) {
-      best_bloom_loops().add_hashes(batch.filter, tile.hashes.data() + tile.starts[region],
-                                    tile.starts[region + 1] - tile.starts[region]);
+void add_by_region(const bloom_batch& batch, const sorted_hashes& sorted) {
+  parallel_tasks(sorted.runs.tiles, [&](std::size_t tile) { sort_tile(batch, sorted, tile); });
+  parallel_tasks(sorted.runs.partitions, [&](std::size_t region) {
+    for (std::size_t tile = 0; tile < sorted.runs.tiles; ++tile) {
+      const auto [first, count] = sorted.runs.run_of(tile, region);
+      best_bloom_loops().add_hashes(batch.filter, sorted.hashes + first, count);
     }
   });
 }
 
 }  // namespace
+
+void hash_any_keys(const bloom_batch& batch, std::uint64_t* hashes) {
+  each_cell(batch.keys, batch.count, [hashes, type = batch.filter.key](std::size_t i, cell key) {
+    hashes[i] = bloom_hash(key, type);
+  });
+}
 
 void bloom_add(call& what, const bloom_batch& batch, plan how) {
   const std::size_t threads = cpu_threads();
@@ -90,10 +102,14 @@ void bloom_add(call& what, const bloom_batch& batch, plan how) {
   }
   // Sorting by region about doubles the work, which two threads do not win back.
   const bool pays = shares && threads > 2;
+  sorted_hashes sorted{blocks};
   const bool done = run_in_slices(
       what, batch, how, {pays, 4 * task_rows, std::max<std::size_t>(4 * threads, 128) * task_rows},
-      [](std::size_t rows) { return divide_up(rows, task_rows) * sizeof(sorted_tile); },
-      add_by_region);
+      [&](std::size_t rows) { return sorted.lay_out(nullptr, rows); },
+      [&](const bloom_batch& slice, std::byte* scratch) {
+        sorted.lay_out(scratch, slice.count);
+        add_by_region(slice, sorted);
+      });
   if (!done) best_bloom_loops().add(batch);
 }
 

@@ -44,17 +44,13 @@ void hash_words(const Word* keys, std::size_t count, std::uint64_t* HWY_RESTRICT
   }
 }
 
-HWY_NOINLINE void hash_any(field keys, row_type type, std::size_t count, std::uint64_t* hashes) {
-  for (std::size_t i = 0; i < count; ++i) hashes[i] = bloom_hash(keys[i], type);
-}
-
 HWY_INLINE std::size_t hash_all(const bloom_batch& batch, std::uint64_t* HWY_RESTRICT hashes) {
   if (batch.has_plain<std::uint64_t>()) {
     hash_words(reinterpret_cast<const std::uint64_t*>(batch.keys.data), batch.count, hashes);
   } else if (batch.has_plain<std::uint32_t>()) {
     hash_words(reinterpret_cast<const std::uint32_t*>(batch.keys.data), batch.count, hashes);
   } else {
-    hash_any(batch.keys, batch.filter.key, batch.count, hashes);
+    hash_any_keys(batch, hashes);
   }
   return batch.count;
 }

@@ -20,4 +20,7 @@ struct bloom_loops {
 
 const bloom_loops& best_bloom_loops();
 
+/// Hashes every row, whatever its type, with no vector instructions.
+void hash_any_keys(const bloom_batch& batch, std::uint64_t* hashes);
+
 }  // namespace bykey::detail::cpu

@@ -6,12 +6,20 @@
 
 #include <bykey/cpu/parallel.hpp>
 
+#include "cpu/each_cell.hpp"
 #include "cpu/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/distinct_count.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+
+namespace bykey::detail::cpu {
+/// Hashes those of the rows that count, whatever their type, and returns their number. It gains
+/// nothing from vector instructions, so one copy serves all targets.
+std::size_t hash_any_rows(const sketch_batch& batch, std::size_t first, std::size_t count,
+                          std::uint64_t* hashes);
+}  // namespace bykey::detail::cpu
 
 HWY_BEFORE_NAMESPACE();
 namespace bykey::detail::cpu::HWY_NAMESPACE {
@@ -44,12 +52,7 @@ std::size_t hash_chunk(const sketch_batch batch, std::size_t first, std::size_t 
     hash_words<std::uint32_t>(batch.sketch, batch.keys[first].data, count, hashes);
     return count;
   }
-  std::size_t kept = 0;
-  for (std::size_t row = first; row < first + count; ++row) {
-    hashes[kept] = batch.sketch.hash(batch.keys[row]);
-    kept += batch.wants(row);
-  }
-  return kept;
+  return hash_any_rows(batch, first, count, hashes);
 }
 
 void add_rows(const sketch_batch& batch, std::size_t begin, std::size_t end,
@@ -76,6 +79,20 @@ namespace {
 HWY_EXPORT(add_rows);
 
 }  // namespace
+
+std::size_t hash_any_rows(const sketch_batch& batch, std::size_t first, std::size_t count,
+                          std::uint64_t* hashes) {
+  each_cell(
+      batch.keys.from(first), count,
+      [hashes, sketch = batch.sketch](std::size_t i, cell key) { hashes[i] = sketch.hash(key); });
+  if (batch.mask == nullptr && batch.skip == nullptr) return count;
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    hashes[kept] = hashes[i];
+    kept += batch.wants(first + i);
+  }
+  return kept;
+}
 
 void add_to_sketch(const sketch_batch& batch) {
   const auto add = HWY_DYNAMIC_DISPATCH(add_rows);
