@@ -77,7 +77,7 @@ def _from_pandas(column: Any, name: str) -> NDArray[Any]:
     dtype = column.dtype
     # In these NaN and NaT are values, as they are in NumPy.
     if isinstance(dtype, np.dtype):
-        return np.asarray(column)
+        return np.asarray(getattr(column, "values", column))
     if hasattr(dtype, "tz"):
         return np.asarray(column.to_numpy(dtype.base))
     if hasattr(dtype, "pyarrow_dtype"):

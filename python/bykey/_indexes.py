@@ -74,7 +74,7 @@ class _Repeating(MutableContainer):
 class MultiSet(_Repeating):
     """A set in which a key may repeat. `keys` lists them in the order of their insertion.
 
-    The first query after an `add` indexes all rows.
+    An `add` only appends, and the next query indexes the new rows.
 
     >>> bag = MultiSet("int64")
     >>> bag.add([2, 2, 3])
@@ -97,8 +97,7 @@ class MultiSet(_Repeating):
 class MultiMap(_Repeating, Mapping):
     """A map in which a key may repeat. `items` lists its rows in the order of their insertion.
 
-    The first query after an insert indexes all rows, so it suits a few large batches followed by
-    many queries.
+    An insert only appends, and the next query indexes the new rows.
 
     >>> edges = MultiMap("int64", "int64")
     >>> edges.insert([1, 2, 1], [10, 20, 30])
