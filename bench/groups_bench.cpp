@@ -89,6 +89,25 @@ void one_hot_key(benchmark::State& state, bk::device where) {
   finish(state, microseconds / 1e6);
 }
 
+/// Microseconds for `range(0)` rows, with keys drawn from 100 and from as many as there are rows.
+void small_calls(benchmark::State& state, bk::device where) {
+  const bk::stream s{where};
+  const std::size_t rows = state.range(0);
+  const auto values = uniform<std::int64_t>(s, rows, 2, 0, 100);
+  for (const std::size_t pool : {std::size_t{100}, rows}) {
+    const auto keys = sampled<std::int64_t>(s, rows, 1, pool);
+    const auto show = [&](const std::string& name, const auto& work) {
+      state.counters[name + (pool == rows ? "_many" : "_few")] =
+          1e6 * median_seconds(s, [&] { static_cast<void>(work()); });
+    };
+    show("sorted", [&] { return bk::unique(s, keys, {.order = bk::order::sorted}); });
+    show("inverse",
+         [&] { return bk::unique(s, keys, {.order = bk::order::sorted, .inverse = true}); });
+    show("sum", [&] { return bk::group_by(s, keys, agg::sum(values)); });
+  }
+  finish(state, state.counters["sorted_many"] / 1e6);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -110,6 +129,7 @@ int main(int argc, char** argv) {
         ->Range(10, 100'000'000);
     add("floats", float_aggregates)->Arg(10)->Arg(100'000)->Arg(10'000'000);
     add("unique", unique_keys)->Arg(100)->Arg(100'000)->Arg(10'000'000);
+    add("small", small_calls)->RangeMultiplier(10)->Range(1000, 10'000'000);
     add("hot_key", one_hot_key);
   }
   benchmark::Initialize(&argc, argv);

@@ -96,7 +96,7 @@ struct any_group_accumulator::state {
       merge_part(batch.parts()[i], running_total::summary_of(totals[i], all_counts),
                  mutable_field{totals[i].words.view()});
     }
-    merge_part({0, 0, aggregation::count, 0, {}, {groups.words(count_lane)}}, {all_counts}, {});
+    merge_part({0, 0, aggregation::count, 0, {}, {groups.words({count_lane})}}, {all_counts}, {});
   }
 };
 

@@ -1,103 +1,239 @@
+// Folding the rows of a `grouping`, whole or in slices.
 #include "grouping.hpp"
 
 #include <algorithm>
 
-#include <bykey/copy.hpp>
-#include <bykey/sort.hpp>
-
-#include "key_lookup.hpp"
+#include "core/grouping_rows.hpp"
+#include "core/slices.hpp"
+#include "fold_by_sorting.hpp"
+#include "runtime/mailbox.hpp"
 
 namespace bykey::detail {
 namespace {
 
-any_vector gathered(const stream& s, const column& values, const column& rows) {
-  any_vector result{s, rows.size, values.type};
-  permute(s, values, rows, result.data());
-  return result;
-}
+/// A partition pass numbers rows in 32 bits.
+constexpr std::size_t most_slice_rows = INT32_MAX;
+/// Up to this many wide keys, a hash of 32 bits seldom joins two.
+constexpr std::size_t most_short_hashes = 1 << 14;
+
+/// The groups of slice after slice pile up, and are folded again when they have doubled.
+class group_pile {
+ public:
+  group_pile(const stream& s, const fold_rows& shape, const group_tuning& tuning)
+      : stream_{s}, shape_{shape}, tuning_{tuning}, groups_{s, shape, 0} {}
+
+  /// Adds nothing if it throws.
+  void add(const fold_rows& slice, std::size_t first_row) {
+    if (size_ > 2 * merged_ + slice.count) merge();
+    const fold_result part = fold(stream_, slice, tuning_);
+    groups_.resize(stream_, size_ + part.size());
+    copy_bytes(stream_, slice_of(groups_.keys.view(), size_, part.size()).data, part.keys.data(),
+               part.keys.view().bytes());
+    for (std::uint32_t i = 0; i < slice.lane_count; ++i) {
+      each_row(stream_, part.size(),
+               carry_words{slice.lanes[i], first_row, part.lanes[i].data<std::uint64_t>(),
+                           groups_.lanes[i].data<std::uint64_t>() + size_});
+    }
+    size_ += part.size();
+  }
+
+  fold_result take() && {
+    merge();
+    groups_.listed = order::any;
+    return std::move(groups_);
+  }
+
+ private:
+  void merge() {
+    groups_.resize(stream_, size_);
+    groups_ = fold(stream_, groups_.as_rows(shape_), tuning_);
+    size_ = merged_ = groups_.size();
+  }
+
+  const stream& stream_;
+  fold_rows shape_;
+  group_tuning tuning_;
+  fold_result groups_;
+  std::size_t size_ = 0;
+  std::size_t merged_ = 0;
+};
 
 }  // namespace
 
-grouping::grouping(const stream& s, const key_columns& keys, std::vector<lane> lanes, order wanted,
-                   const group_tuning& tuning)
-    : stream_{s}, tuning_{tuning}, packed_{s, keys} {
-  if (wanted == order::first_seen) lanes.push_back(first_row_lane);
-  for (const lane& each : lanes) {
-    if (std::ranges::find(lanes_, each) == lanes_.end()) lanes_.push_back(each);
+/// The lanes of some terms for one slice, and the memory of those that are worked out.
+class grouping::slice_lanes {
+ public:
+  slice_lanes(grouping& groups, std::span<const term> terms, row_range range, const column& keys)
+      : rows{keys, {}} {
+    const derive_word* derived = nullptr;
+    for (const term& each : terms) {
+      lane& read = rows.lanes[rows.lane_count++] = each.read;
+      if (read.bytes() == 0 || range.count == 0) continue;
+      if (each.derived == nullptr) {
+        read.data = static_cast<const std::byte*>(read.data) + range.first * read.bytes();
+        continue;
+      }
+      if (std::exchange(derived, each.derived) != each.derived) {
+        derive_word job = *derived;
+        job.first_row = range.first;
+        job.count = range.count;
+        if (job.needs_groups()) job.groups = index_array{keys};
+        job.words = memory_.emplace_back(groups.stream_, range.count * job.bytes_each()).data();
+        each_row(groups.stream_, range.count, job);
+      }
+      read.data = memory_.back().data() + each.part * range.count * read.bytes();
+    }
   }
-  if (is_wide()) {
-    stand_ins_ = key_lookup{s, packed_.rows, key_lookup::keys_are::any}.find(s, packed_.rows);
-  }
-  const auto lanes_from = [&](std::size_t first) {
-    return std::span{lanes_}.subspan(first, std::min(most_lanes, lanes_.size() - first));
+
+  fold_rows rows;
+
+ private:
+  std::vector<buffer> memory_;
+};
+
+grouping::grouping(const stream& s, const key_columns& keys, const std::vector<term>& terms,
+                   fold_wishes wishes, const group_tuning& tuning)
+    : stream_{s},
+      types_{keys.types()},
+      tuning_{tuning},
+      packed_{s, keys},
+      slice_rows_{std::min(rows(), most_slice_rows)} {
+  if (tuning.plan == group_plan::sliced) slice_rows_ = divide_up(slice_rows_, 3);
+  if (tuning.plan > group_plan::two_passes) tuning_.plan = group_plan::automatic;
+  const order wanted = wishes.listed;
+  const auto add = [&](const term& each) {
+    if (index_of(each) == terms_.size()) terms_.push_back(each);
   };
-  groups_ = fold(s, row_words(), lanes_from(0), tuning);
-  while (groups_.lanes.size() < lanes_.size()) {
-    std::ranges::move(fold_more(lanes_from(groups_.lanes.size())),
+  if (wanted == order::first_seen || is_wide()) add({first_row_lane});
+  std::ranges::for_each(terms, add);
+  must_sort_ = tuning.plan == group_plan::sorting;
+  if (wanted == order::sorted && !is_number()) wishes.listed = order::any;
+  if ((terms_.size() > most_lanes || is_wide()) && !wishes.numbers_rows()) {
+    wishes.numbering = index_type(rows()).element;
+  }
+
+  if (is_wide()) {
+    row_type hash_type{rows() <= most_short_hashes ? element_type::int32 : element_type::int64};
+    while (!fold_hashes(wishes, hash_type)) hash_type = {element_type::int64};
+  } else {
+    fold_first(wishes);
+  }
+  while (groups_.lanes.size() < terms_.size()) {
+    std::ranges::move(fold_more(terms_from(groups_.lanes.size())),
                       std::back_inserter(groups_.lanes));
   }
-  if (is_wide()) wide_keys_ = gathered(s, packed_.rows, groups_.keys.view());
+  for (const any_vector& lane : groups_.lanes) words_.push_back(lane.data<std::uint64_t>());
 
-  if (size() > 1 && wanted == order::first_seen) list_by_first_row();
-  if (size() > 1 && wanted == order::sorted) list_by_key(keys.types());
+  if (groups_.listed == order::sorted && !is_number()) groups_.listed = order::any;
+  if (size() < 2 || groups_.listed == wanted) return;
+  if (wanted == order::first_seen) list_by_first_row();
+  if (wanted == order::sorted) list_by_key();
 }
 
-void grouping::list_by_key(const std::vector<row_type>& types) {
-  const row_type type = types[0];
-  if (lanes_.empty() && !is_wide() && types.size() == 1 && type.width == 1 &&
-      type.bytes() == groups_.keys.type().bytes()) {
-    // With nothing else to move, the groups can be numbered in order.
-    sort(stream_, mutable_column{groups_.keys.data(), size(), type, stream_.device()});
-  } else {
-    listing_ = sorted_order(stream_, group_keys(), types);
+bool grouping::is_number() const {
+  return types_.size() == 1 && types_[0].width == 1 && types_[0].element != element_type::opaque &&
+         !is_wide() && (types_[0].bytes() >= 4 || is_narrow_integer(types_));
+}
+
+column grouping::row_words(row_range range) const {
+  column words = is_wide() ? hashes_.view() : packed_.rows;
+  if (is_number() && !is_narrow_integer(types_)) words.type = types_[0];
+  return slice_of(words, range.first, range.count);
+}
+
+std::size_t grouping::index_of(const term& which) const {
+  return std::ranges::find(terms_, which) - terms_.begin();
+}
+
+std::span<const term> grouping::terms_from(std::size_t first) const {
+  return std::span{terms_}.subspan(first, std::min(most_lanes, terms_.size() - first));
+}
+
+void grouping::fold_first(const fold_wishes& wishes) {
+  const auto lanes_of = [&](row_range range) {
+    return slice_lanes{*this, terms_from(0), range, row_words(range)};
+  };
+  if (rows() == 0) groups_ = {stream_, lanes_of({0, 0}).rows, 0};
+  std::optional<group_pile> pile;
+  in_slices(rows(), slice_rows_, [&](std::size_t first, std::size_t count) {
+    const slice_lanes slice = lanes_of({first, count});
+    if (count == rows()) {
+      groups_ = fold_whole(slice.rows, wishes);
+      return;
+    }
+    if (!pile) pile.emplace(stream_, slice.rows, tuning_);
+    pile->add(slice.rows, first);
+  });
+  if (pile) groups_ = std::move(*pile).take();
+}
+
+fold_result grouping::fold_whole(const fold_rows& rows, const fold_wishes& wishes) const {
+  const bool may_sort = tuning_.plan == group_plan::automatic && can_fold_by_sorting(rows);
+  if (may_sort && (must_sort_ || sorting_pays(stream_, rows, wishes))) {
+    return fold_by_sorting(stream_, rows, wishes);
   }
+  return fold(stream_, rows, tuning_, wishes);
 }
 
-void grouping::list_by_first_row() {
-  any_vector first_rows{stream_, size(), index_type(packed_.rows.size)};
-  write_words(first_row_lane, first_rows.view());
-  listing_ = {stream_, size(), index_type(size())};
-  sort_words(stream_, first_rows.view(), first_rows.data(), listing_.view());
+bool grouping::fold_hashes(const fold_wishes& wishes, row_type hash_type) {
+  lookup_.reset();
+  groups_ = {};
+  hashes_ = {stream_, rows(), hash_type};
+  each_row(stream_, rows(),
+           hash_wide_key{field{packed_.rows}, draw_seed(), mutable_index_array{hashes_.view()}});
+  fold_first(wishes);
+  wide_keys_ = {stream_, size(), packed_.rows.type};
+  permute(stream_, packed_.rows, groups_.lanes[index_of({first_row_lane})].view(),
+          wide_keys_.data());
+  if (size() == rows()) return true;
+  mailbox<std::uint32_t> collides{stream_};
+  in_slices(rows(), slice_rows_, [&](std::size_t first, std::size_t count) {
+    each_row(
+        stream_, count,
+        find_collision{field{packed_.rows}.from(first), index_array{groups_of_rows({first, count})},
+                       field{wide_keys_.view()}, collides.data()});
+  });
+  return collides.get() == 0;
 }
 
-const std::uint64_t* grouping::words(const lane& which) const {
-  return groups_.lanes.at(std::ranges::find(lanes_, which) - lanes_.begin()).data<std::uint64_t>();
-}
-
-index_array grouping::groups_of_rows() {
-  if (groups_of_rows_.size() == 0) {
-    groups_of_rows_ = key_lookup{stream_, groups_.keys.view(), key_lookup::keys_are::distinct}.find(
-        stream_, row_words());
+/// Those of a slice last until the next call.
+column grouping::groups_of_rows(row_range range) {
+  // Slices mean that memory is short.
+  if (range.count < rows()) groups_.groups_of_rows = {};
+  if (groups_.groups_of_rows.size() > 0) return groups_.groups_of_rows.view();
+  if (!lookup_) {
+    lookup_.emplace(stream_, as_integers(groups_.keys.view()), key_lookup::keys_are::distinct,
+                    lookup_hints{.queries = rows()});
   }
-  return index_array{groups_of_rows_.view()};
+  any_vector& groups = range.count == rows() ? groups_.groups_of_rows : groups_of_slice_;
+  groups = {};
+  groups = lookup_->find(stream_, as_integers(row_words(range)));
+  if (range.count == rows()) lookup_.reset();
+  return groups.view();
 }
 
-std::vector<any_vector> grouping::fold_more(std::span<const lane> lanes) {
-  groups_of_rows();
+std::vector<any_vector> grouping::fold_more(std::span<const term> terms) {
+  std::vector<any_vector> totals;
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    totals.emplace_back(stream_, size(), row_type_of<std::int64_t>);
+  }
   group_tuning tuning = tuning_;
   tuning.expected_groups = tuning.expected_groups.value_or(size());
-  const fold_result folded = fold(stream_, groups_of_rows_.view(), lanes, tuning);
-  std::vector<any_vector> by_group;
-  for (const any_vector& words : folded.lanes) {
-    scatter(stream_, input_column{words.view()}, folded.keys.view(),
-            by_group.emplace_back(stream_, size(), words.type()).view(), duplicates::any);
-  }
-  return by_group;
-}
-
-void grouping::write_keys(const std::vector<mutable_column>& columns) const {
-  unpack_keys(stream_, group_keys(), listing(), size(), columns);
-}
-
-void grouping::write_words(const lane& which, const mutable_column& output) const {
-  const column all{words(which), size(), row_type_of<std::int64_t>, stream_.device()};
-  each_row(stream_, size(), copy_index{index_array{all}, mutable_index_array{output}, listing()});
-}
-
-void grouping::write_inverse(const mutable_column& output) const {
-  const any_vector listed = gathered(stream_, groups_.keys.view(), listing_.view());
-  const column keys = listing_.size() > 0 ? listed.view() : groups_.keys.view();
-  key_lookup{stream_, keys, key_lookup::keys_are::distinct}.find(stream_, row_words(), output);
+  in_slices(rows(), slice_rows_, [&](std::size_t first, std::size_t count) {
+    const slice_lanes slice{*this, terms, {first, count}, groups_of_rows({first, count})};
+    const fold_result part = fold(stream_, slice.rows, tuning);
+    const bool sliced = count < rows();
+    for (std::size_t i = 0; i < terms.size(); ++i) {
+      if (sliced && first == 0) {
+        const auto byte = static_cast<std::uint8_t>(identity_of(terms[i].read.op));
+        fill_bytes(stream_, totals[i].data(), byte, totals[i].view().bytes());
+      }
+      each_row(stream_, part.size(),
+               carry_words{terms[i].read, first, part.lanes[i].data<std::uint64_t>(),
+                           totals[i].data<std::uint64_t>(), row_map{part.keys.view()}, sliced});
+    }
+  });
+  return totals;
 }
 
 }  // namespace bykey::detail

@@ -2,59 +2,110 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "core/aggregate_rows.hpp"
 #include "core/fold_job.hpp"
+#include "key_lookup.hpp"
 #include "packed_keys.hpp"
 
 namespace bykey::detail {
 
-/// The groups of one batch of keys of any types, with a word for each of any number of lanes.
+/// A lane of all rows. Its data may be worked out only when it is folded, a slice at a time.
+struct term {
+  lane read = {};
+  /// If not null, the lane reads array number `part` of what this writes.
+  const derive_word* derived = nullptr;
+  std::uint32_t part = 0;
+
+  friend bool operator==(const term&, const term&) = default;
+};
+
+/// The groups of one batch of keys of any types, with a word for each of any number of terms.
 ///
 /// Groups are *numbered* as the fold leaves them. They are *listed* in the order that the caller
 /// asked for, and only what is written out goes through `listing()`.
+///
+/// Keys that are wider than a word are folded by their hash. Each row is then compared with the
+/// first of its group, and if two keys met, it all starts again with another hash.
+///
+/// A step that runs out of memory goes on in slices of the rows, with the same result.
 class grouping {
  public:
-  /// Waits.
-  grouping(const stream& s, const key_columns& keys, std::vector<lane> lanes, order wanted,
-           const group_tuning& tuning);
+  /// The groups are listed as `wishes` says. Its `numbering` is a hint that the inverse or
+  /// `fold_more` will follow. Waits.
+  grouping(const stream& s, const key_columns& keys, const std::vector<term>& terms,
+           fold_wishes wishes, const group_tuning& tuning);
 
-  std::size_t size() const { return groups_.keys.size(); }
+  std::size_t size() const { return groups_.size(); }
   /// The group at each place in the list.
   row_map listing() const { return row_map{listing_.view()}; }
-  /// By group, for one of the lanes that were given.
-  const std::uint64_t* words(const lane& which) const;
+  /// By group, for one of the terms that were given.
+  const std::uint64_t* words(const term& which) const { return words_[index_of(which)]; }
 
-  /// The group of each row.
-  index_array groups_of_rows();
-  /// Folds at most `most_lanes` more lanes, by group.
-  std::vector<any_vector> fold_more(std::span<const lane> lanes);
+  /// Folds at most `most_lanes` more terms, by group.
+  std::vector<any_vector> fold_more(std::span<const term> terms);
 
   void write_keys(const std::vector<mutable_column>& columns) const;
-  /// Writes the words of a lane as integers.
-  void write_words(const lane& which, const mutable_column& output) const;
+  /// Writes the words of a term as integers.
+  void write_words(const term& which, const mutable_column& output) const;
   /// Writes the place of each row's group in the list.
-  void write_inverse(const mutable_column& output) const;
+  void write_inverse(const mutable_column& output);
+
+  // The same in new columns, of `int64_t` but for the keys. They take over the fold's own memory
+  // where that already holds the result.
+
+  std::vector<any_vector> take_keys() &&;
+  any_vector take_words(const term& which);
+  any_vector take_inverse();
 
  private:
+  struct row_range {
+    std::size_t first;
+    std::size_t count;
+  };
+  class slice_lanes;
+
+  std::size_t rows() const { return packed_.rows.size; }
   bool is_wide() const { return packed_.rows.type.element == element_type::opaque; }
-  column row_words() const { return is_wide() ? stand_ins_.view() : packed_.rows; }
+  /// Whether the fold's keys are numbers with the order of the caller's.
+  bool is_number() const;
+  column row_words(row_range range) const;
   /// The packed key of each group.
   column group_keys() const { return is_wide() ? wide_keys_.view() : groups_.keys.view(); }
+  std::size_t index_of(const term& which) const;
+  /// Whether a result in the fold's memory would waste little of it.
+  bool is_snug() const;
+
+  void fold_first(const fold_wishes& wishes);
+  fold_result fold_whole(const fold_rows& rows, const fold_wishes& wishes) const;
+  /// False if two keys had the same hash.
+  bool fold_hashes(const fold_wishes& wishes, row_type hash_type);
+  std::span<const term> terms_from(std::size_t first) const;
+  column groups_of_rows(row_range range);
   void list_by_first_row();
-  void list_by_key(const std::vector<row_type>& types);
+  void list_by_key();
 
   const stream& stream_;
+  std::vector<row_type> types_;
   group_tuning tuning_;
   packed_keys packed_;
-  /// A key that is wider than a word is folded as the number of one row that has it.
-  any_vector stand_ins_;
+  std::size_t slice_rows_;
+  bool must_sort_ = false;
+  bool sorted_ = false;
+  any_vector hashes_;
   any_vector wide_keys_;
-  std::vector<lane> lanes_;
+  std::vector<term> terms_;
   fold_result groups_;
+  /// For each term. They stay good when a lane's memory is taken.
+  std::vector<const std::uint64_t*> words_;
   any_vector listing_;
-  any_vector groups_of_rows_;
+  /// Empty, or the keys as they are listed.
+  any_vector listed_keys_;
+  std::optional<key_lookup> lookup_;
+  any_vector groups_of_slice_;
 };
 
 }  // namespace bykey::detail

@@ -91,8 +91,15 @@ void check_all_apart(const ordered_call& call, const std::vector<mutable_column>
 }
 
 void check_order(const ordered_call& call, const key_columns& keys, order wanted) {
+  if (wanted > order::any) fail(call.name, "order ", static_cast<int>(wanted), " is unknown");
   if (wanted != order::sorted) return;
   for (const column& each : keys.columns()) call.numbers("a key column to be sorted", each.type);
+}
+
+bool is_narrow_integer(const std::vector<row_type>& types) {
+  const element_type element = types[0].element;
+  return types.size() == 1 && types[0].width == 1 && size_of(element) < 4 &&
+         element != element_type::opaque && !is_floating(element);
 }
 
 packed_keys::packed_keys(const stream& s, const key_columns& keys) : rows{keys.columns()[0]} {
@@ -105,7 +112,20 @@ packed_keys::packed_keys(const stream& s, const key_columns& keys) : rows{keys.c
   if (in_place || rows.size == 0) return;
 
   copy_ = {s, rows.size, type};
-  rows = copy_.view();
+  const void* first_column = std::exchange(rows, copy_.view()).data;
+  if (is_narrow_integer(types)) {
+    const auto widen = [&]<class Narrow>(Narrow) {
+      each_row(
+          s, rows.size,
+          widen_key<Narrow>{static_cast<const Narrow*>(first_column), copy_.data<std::int32_t>()});
+    };
+    if (is_signed_integer(types[0].element)) {
+      types[0].bytes() == 1 ? widen(std::int8_t{}) : widen(std::int16_t{});
+    } else {
+      types[0].bytes() == 1 ? widen(std::uint8_t{}) : widen(std::uint16_t{});
+    }
+    return;
+  }
   if (bytes_of(types) < type.bytes()) fill_bytes(s, copy_.data(), 0, rows.bytes());
   std::size_t offset = 0;
   for (const column& each : keys.columns()) {

@@ -29,6 +29,16 @@ void check_device(const ordered_call& call, const char* container, device where)
 /// No two of `outputs` share a byte.
 void check_all_apart(const ordered_call& call, const std::vector<mutable_column>& outputs);
 
+/// Whether a key is one integer of 8 or 16 bits. Packed, it keeps its value.
+bool is_narrow_integer(const std::vector<row_type>& types);
+
+/// Keys of one word, as a table takes them.
+template <class Void>
+basic_column<Void> as_integers(basic_column<Void> words) {
+  words.type = {words.type.bytes() == 4 ? element_type::int32 : element_type::int64};
+  return words;
+}
+
 /// One column of 32- or 64-bit integers is used where it lies.
 class packed_keys {
  public:

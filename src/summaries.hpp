@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <optional>
 #include <vector>
 
@@ -17,8 +18,6 @@ void check_group_by(const ordered_call& call, const key_columns& keys,
 /// The types of the key columns, and then those of the aggregates' results.
 std::vector<row_type> output_types(const key_columns& keys,
                                    const std::vector<aggregate>& aggregates);
-/// Splits columns of those types.
-any_groups as_groups(std::vector<any_vector> columns, std::size_t key_count);
 
 /// One element of an aggregate, or all of a `first` or `last`.
 struct aggregate_part {
@@ -29,6 +28,8 @@ struct aggregate_part {
   std::uint32_t ddof;
   numbers values;
   summary groups = {};
+  /// What the first fold does for it.
+  term folded = {};
 
   /// Queues writing the groups in `order` to the aggregate's column among `outputs`.
   void finish(const stream& s, row_map order, std::size_t count,
@@ -46,22 +47,25 @@ class summaries {
 
   const grouping& groups() const { return *groups_; }
   const std::vector<aggregate_part>& parts() const { return parts_; }
+  /// The result in new columns, which may be the memory that the groups had.
+  any_groups take(const std::vector<aggregate>& aggregates) &&;
 
  private:
-  lane first_lane(aggregate_part& part);
-  void complete(aggregate_part& part, const lane& first);
-  lane reading(fold_op op, const numbers& values, bool as_real);
-  lane derived(fold_op op, lane_source source, derive_word job, any_vector& memory) const;
+  term first_term(aggregate_part& part);
+  void complete(aggregate_part& part);
+  term reading(fold_op op, const numbers& values, bool as_real);
+  term derived(fold_op op, lane_source source, const derive_word& job);
   const std::uint64_t* keep(any_vector words);
-  const std::uint64_t* sum_again(const numbers& values);
+  const std::uint64_t* sum_digits(derive_word job, const std::uint64_t* largest, bool of_floats);
+  bool folds_again(const aggregate_part& part) const;
   bool sums_later(const aggregate_part& part) const;
 
   const stream& stream_;
   std::size_t rows_;
   bool reproducible_;
   std::vector<aggregate_part> parts_;
-  /// What the first fold reads in place of the values.
-  std::vector<any_vector> derived_;
+  /// Terms point to these.
+  std::list<derive_word> derivations_;
   std::optional<grouping> groups_;
   std::vector<any_vector> kept_;
 };

@@ -7,26 +7,13 @@ namespace {
 
 using namespace detail;
 
-/// `outputs_for(size)` gives the outputs, once the number of distinct keys is known.
-std::size_t run_unique(const ordered_call& call, const key_columns& keys,
-                       const unique_options& options,
-                       function_ref<unique_outputs(std::size_t)> outputs_for) {
-  check_order(call, keys, options.order);
-  std::size_t size = 0;
-  call.run(keys.rows(), [&] {
-    std::vector<lane> lanes;
-    if (options.first) lanes.push_back(first_row_lane);
-    if (options.counts) lanes.push_back(count_lane);
-    const grouping groups{call.on, keys, lanes, options.order, options.tuning};
-    size = groups.size();
-    const unique_outputs out = outputs_for(size);
-    // The one step that takes memory comes first.
-    if (out.inverse) groups.write_inverse(*out.inverse);
-    groups.write_keys(out.keys);
-    if (out.first) groups.write_words(first_row_lane, *out.first);
-    if (out.counts) groups.write_words(count_lane, *out.counts);
-  });
-  return size;
+/// `inverse_type` is opaque if no inverse is wanted.
+grouping group_rows(const stream& s, const key_columns& keys, const unique_options& options,
+                    element_type inverse_type) {
+  std::vector<term> terms;
+  if (options.first) terms.push_back({first_row_lane});
+  if (options.counts) terms.push_back({count_lane});
+  return {s, keys, terms, {options.order, inverse_type}, options.tuning};
 }
 
 }  // namespace
@@ -34,16 +21,15 @@ std::size_t run_unique(const ordered_call& call, const key_columns& keys,
 any_unique_result unique(const stream& s, const key_columns& keys, const unique_options& options) {
   const ordered_call call{"unique", s};
   check_keys(call, "keys", keys);
+  check_order(call, keys, options.order);
   any_unique_result result;
-  const auto part = [&](bool wanted, vector<std::int64_t>& rows, std::size_t size) {
-    rows = new_output<std::int64_t>(s, wanted ? size : 0);
-    return wanted ? std::optional<mutable_column>{rows} : std::nullopt;
-  };
-  run_unique(call, keys, options, [&](std::size_t size) {
-    result.keys = new_columns(s, size, keys.types());
-    return unique_outputs{views_of(result.keys), part(options.first, result.first, size),
-                          part(options.inverse, result.inverse, keys.rows()),
-                          part(options.counts, result.counts, size)};
+  call.run(keys.rows(), [&] {
+    grouping groups =
+        group_rows(s, keys, options, options.inverse ? element_type::int64 : element_type::opaque);
+    if (options.inverse) result.inverse = groups.take_inverse().as<std::int64_t>();
+    if (options.first) result.first = groups.take_words({first_row_lane}).as<std::int64_t>();
+    if (options.counts) result.counts = groups.take_words({count_lane}).as<std::int64_t>();
+    result.keys = std::move(groups).take_keys();
   });
   return result;
 }
@@ -68,10 +54,20 @@ std::size_t unique(const stream& s, const key_columns& keys, const unique_output
   if (out.inverse) call.holds("inverse", *out.inverse, keys.rows());
   for (const mutable_column& output : all) check_apart(call, "an output", output, keys);
   check_all_apart(call, all);
-  return run_unique(call, keys, options, [&](std::size_t size) {
+  check_order(call, keys, in);
+  std::size_t size = 0;
+  call.run(keys.rows(), [&] {
+    grouping groups = group_rows(
+        s, keys, options, out.inverse ? index_type(keys.rows()).element : element_type::opaque);
+    size = groups.size();
     for (const mutable_column& output : all) call.holds("an output", output, size);
-    return out;
+    // The one step that takes memory comes first.
+    if (out.inverse) groups.write_inverse(*out.inverse);
+    groups.write_keys(out.keys);
+    if (out.first) groups.write_words({first_row_lane}, *out.first);
+    if (out.counts) groups.write_words({count_lane}, *out.counts);
   });
+  return size;
 }
 
 }  // namespace bykey

@@ -35,6 +35,11 @@ enum class group_plan : std::uint8_t {
   one_pass,
   /// As above, with more partitions. The CPU makes them in one pass too.
   two_passes,
+  /// The rows are sorted. Only first rows and counts can be had so; with other aggregates this is
+  /// `automatic`.
+  sorting,
+  /// The rows are taken in three slices, as they are in more when memory is short.
+  sliced,
 };
 
 /// For tests and measurements. No call needs it.

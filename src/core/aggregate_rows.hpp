@@ -61,7 +61,53 @@ struct numbers {
   }
 };
 
-/// Works out a word for each row, for a lane that cannot read the values where they lie.
+/// Sums that have the same bits in any order. Each value becomes a fixed-point number of three
+/// digits, scaled to its group's largest magnitude, and the digits add up as integers. In a group
+/// with a value that is not finite, they count the two infinities and the NaNs.
+struct fixed_point {
+  static constexpr unsigned digits = 3;
+  static constexpr int not_finite = 0x7ff;
+
+  /// 31, or fewer where the digits of all rows might pass 62 bits.
+  int digit_bits = 0;
+  /// The complement of the bits of each group's largest magnitude, a float or else a double.
+  const std::uint64_t* largest = nullptr;
+  bool of_floats = false;
+
+  /// As a double stores it, but at least 1.
+  BYKEY_INLINE int exponent(std::size_t group) const {
+    std::uint64_t bits = ~largest[group];
+    if (of_floats) bits = word_of(bit_cast<float>(static_cast<std::uint32_t>(bits)));
+    const auto stored = static_cast<int>(bits >> 52 & not_finite);
+    return stored > 0 ? stored : 1;
+  }
+  BYKEY_INLINE static double two_to(int power) {
+    return real_of(static_cast<std::uint64_t>(1023 + power) << 52);
+  }
+
+  /// Writes the digits `stride` apart.
+  BYKEY_INLINE void split(double value, std::size_t group, std::int32_t* to,
+                          std::size_t stride) const {
+    const int stored = exponent(group);
+    if (stored == not_finite) {
+      to[0] = value > std::numeric_limits<double>::max();
+      to[stride] = value < std::numeric_limits<double>::lowest();
+      to[2 * stride] = value != value;
+      return;
+    }
+    // Below 1. Each later step is exact, so it does not matter which of them a compiler fuses.
+    double rest = value * two_to(1024 - stored) * 0.25;
+    for (unsigned i = 0; i < digits; ++i) {
+      rest *= two_to(digit_bits);
+      const auto digit = static_cast<std::int32_t>(rest);
+      to[i * stride] = digit;
+      rest -= digit;
+    }
+  }
+};
+
+/// Works out a word for each of `count` rows, for a lane that cannot read the values where they
+/// lie.
 struct derive_word {
   enum class as : std::uint8_t {
     word,
@@ -70,75 +116,51 @@ struct derive_word {
     rank_and_row,
     /// The row number if the value is its group's extreme, which is `known`.
     row_if_extreme,
-    /// From its group's mean, whose sum is `known`.
+    /// From its group's mean, which is `known`.
     squared_deviation,
+    /// Three arrays of `int32_t`, one after the other.
+    digits,
   };
 
   as what;
   numbers values;
   bool greatest = false;
-  index_array groups = {};
   const std::uint64_t* known = nullptr;
-  const std::uint64_t* counts = nullptr;
-  std::uint64_t* words = nullptr;
+  fixed_point format = {};
+  /// With `digits`: of the squared deviations, and not of the values.
+  bool of_squares = false;
 
-  BYKEY_INLINE void operator()(std::size_t row) const { words[row] = word_for(row); }
+  std::size_t first_row = 0;
+  std::size_t count = 0;
+  /// From `first_row` on.
+  index_array groups = {};
+  void* words = nullptr;
 
-  BYKEY_INLINE std::uint64_t word_for(std::size_t row) const {
+  bool needs_groups() const { return what >= as::row_if_extreme; }
+  std::size_t bytes_each() const { return what == as::digits ? 4 * fixed_point::digits : 8; }
+
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    if (what != as::digits) {
+      static_cast<std::uint64_t*>(words)[i] = word_for(i, first_row + i);
+      return;
+    }
+    format.split(of_squares ? square(i) : values.real(first_row + i), groups[i],
+                 static_cast<std::int32_t*>(words) + i, count);
+  }
+
+  BYKEY_INLINE std::uint64_t word_for(std::size_t i, std::size_t row) const {
     if (what == as::word) return values.word(row);
     if (what == as::real) return word_of(values.real(row));
     if (what == as::rank_and_row) {
       return std::uint64_t{values.short_rank(row, greatest)} << 32 | row;
     }
-    const std::int64_t group = groups[row];
-    if (what == as::row_if_extreme) {
-      return values.rank(row, greatest) == known[group] ? row : ~std::uint64_t{0};
-    }
-    const double deviation =
-        values.real(row) - real_of(known[group]) / static_cast<double>(counts[group]);
-    return word_of(deviation * deviation);
+    if (what == as::squared_deviation) return word_of(square(i));
+    return values.rank(row, greatest) == known[groups[i]] ? row : ~std::uint64_t{0};
   }
-};
 
-/// Sums that have the same bits in any order. Each value becomes a fixed-point number of three
-/// digits, scaled to its group's largest magnitude, and the digits add up as integers.
-struct fixed_point {
-  static constexpr unsigned digits = 3;
-
-  /// 32, or fewer where the digits of all rows might pass 62 bits.
-  int digit_bits;
-  /// The ranks of each group's extremes.
-  const std::uint64_t* least;
-  const std::uint64_t* greatest;
-
-  BYKEY_INLINE double low(std::size_t group) const { return real_of_rank(least[group], 0); }
-  BYKEY_INLINE double high(std::size_t group) const {
-    return real_of_rank(greatest[group], ~std::uint64_t{0});
-  }
-  /// Sets `exponent` so that each value lies below two to that power. False if one is not finite.
-  BYKEY_INLINE bool scale(std::size_t group, int& exponent) const {
-    const double largest = -low(group) > high(group) ? -low(group) : high(group);
-    if (!(largest <= std::numeric_limits<double>::max())) return false;
-    ::frexp(largest, &exponent);
-    return true;
-  }
-};
-
-struct split_into_digits {
-  fixed_point format;
-  numbers values;
-  index_array groups;
-  std::int64_t* digits[fixed_point::digits];
-
-  BYKEY_INLINE void operator()(std::size_t row) const {
-    int exponent = 0;
-    double rest = format.scale(groups[row], exponent) ? ::ldexp(values.real(row), -exponent) : 0;
-    // Each step is exact, so it does not matter which of them a compiler fuses.
-    for (std::int64_t* digit : digits) {
-      rest *= static_cast<double>(std::uint64_t{1} << format.digit_bits);
-      digit[row] = static_cast<std::int64_t>(rest);
-      rest -= static_cast<double>(digit[row]);
-    }
+  BYKEY_INLINE double square(std::size_t i) const {
+    const double deviation = values.real(first_row + i) - real_of(known[groups[i]]);
+    return deviation * deviation;
   }
 };
 
@@ -148,9 +170,12 @@ struct join_digits {
   double* sums;
 
   BYKEY_INLINE void operator()(std::size_t group) const {
-    int exponent = 0;
-    if (!format.scale(group, exponent)) {
-      sums[group] = format.low(group) + format.high(group);
+    const int stored = format.exponent(group);
+    if (stored == fixed_point::not_finite) {
+      constexpr double infinity = std::numeric_limits<double>::infinity();
+      const bool high = digits[0][group] > 0;
+      const bool is_nan = digits[2][group] > 0 || (high && digits[1][group] > 0);
+      sums[group] = is_nan ? std::numeric_limits<double>::quiet_NaN() : high ? infinity : -infinity;
       return;
     }
     int128 total = 0;
@@ -160,8 +185,9 @@ struct join_digits {
     const uint128 size = total < 0 ? -total : total;
     const double sum = static_cast<double>(static_cast<std::uint64_t>(size >> 64)) * 0x1p64 +
                        static_cast<double>(static_cast<std::uint64_t>(size));
-    sums[group] = ::ldexp(total < 0 ? -sum : sum,
-                          exponent - static_cast<int>(fixed_point::digits) * format.digit_bits);
+    sums[group] =
+        ::ldexp(total < 0 ? -sum : sum,
+                stored - 1022 - static_cast<int>(fixed_point::digits) * format.digit_bits);
   }
 };
 

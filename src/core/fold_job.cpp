@@ -6,16 +6,35 @@
 
 namespace bykey::detail {
 
+fold_rows::fold_rows(const column& key_words, std::span<const lane> all_lanes)
+    : keys{key_words.data},
+      key_type{key_words.type},
+      count{key_words.size},
+      lane_count{static_cast<std::uint32_t>(all_lanes.size())} {
+  std::ranges::copy(all_lanes, lanes);
+}
+
 fold_result::fold_result(const stream& s, const fold_rows& rows, std::size_t size)
-    : keys{s, size, {rows.key_bytes == 4 ? element_type::int32 : element_type::int64}} {
+    : keys{s, size, rows.key_type}, room{size} {
+  lanes.reserve(rows.lane_count);
   for (std::uint32_t i = 0; i < rows.lane_count; ++i) {
-    lanes.emplace_back(s, size, row_type_of<std::uint64_t>);
+    lanes.emplace_back(s, size, row_type_of<std::int64_t>);
   }
 }
 
 void fold_result::resize(const stream& s, std::size_t size) {
   keys.resize(s, size);
   for (any_vector& words : lanes) words.resize(s, size);
+  room = std::max(room, size);
+}
+
+fold_rows fold_result::as_rows(fold_rows rows) const {
+  rows.keys = keys.data();
+  rows.count = size();
+  for (std::uint32_t i = 0; i < rows.lane_count; ++i) {
+    rows.lanes[i] = {rows.lanes[i].op, lane_source::bits64, lanes[i].data()};
+  }
+  return rows;
 }
 
 fold_arrays::fold_arrays(const stream& s, const fold_rows& rows) : moved_{rows} {
@@ -27,25 +46,22 @@ fold_arrays::fold_arrays(const stream& s, const fold_rows& rows) : moved_{rows} 
         .emplace_back(array{from, memory_.emplace_back(s, rows.count * bytes).data(), bytes})
         .to;
   };
-  moved_.keys = place(rows.keys, rows.key_bytes);
+  moved_.keys = place(rows.keys, rows.key_bytes());
   for (lane& each : std::span{moved_.lanes, moved_.lane_count}) {
     if (each.source == lane_source::row) each.source = lane_source::uint32;
     if (each.bytes() > 0) each.data = place(each.data, each.bytes());
   }
 }
 
-fold_result fold(const stream& s, const column& keys, std::span<const lane> lanes,
-                 const group_tuning& tuning) {
-  fold_rows rows{keys.data, static_cast<std::uint32_t>(keys.type.bytes()), keys.size,
-                 static_cast<std::uint32_t>(lanes.size())};
-  std::ranges::copy(lanes, rows.lanes);
-  fold_result groups{s, rows, 0};
-  if (rows.count == 0) return groups;
+fold_result fold(const stream& s, const fold_rows& rows, const group_tuning& tuning,
+                 const fold_wishes& wishes) {
+  if (rows.count == 0) return {s, rows, 0};
+  fold_result groups;
   call what{"fold", s, rows.count};
   dispatch(
-      what, [&] { groups = cpu::fold(what, rows, tuning); },
+      what, [&] { groups = cpu::fold(what, rows, tuning, wishes); },
       [&] {
-        if constexpr (has_cuda) groups = gpu::fold(what, rows, tuning);
+        if constexpr (has_cuda) groups = gpu::fold(what, rows, tuning, wishes);
       });
   return groups;
 }

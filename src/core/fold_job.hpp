@@ -66,6 +66,8 @@ struct lane {
   std::uint64_t flip = 0;
   /// A `least` of words that rise with the row: who takes rows in order need read only the first.
   bool first_wins = false;
+  /// The bits of an integer to clear, before `flip`.
+  std::uint64_t ignored = 0;
 
   friend bool operator==(const lane&, const lane&) = default;
 
@@ -95,8 +97,8 @@ struct lane {
   BYKEY_INLINE void visit_array(const Function& function) const {
     const T* values = static_cast<const T*>(data);
     if constexpr (std::is_integral_v<T>) {
-      function([values, flip = flip](std::size_t row) {
-        return static_cast<std::uint64_t>(values[row]) ^ flip;
+      function([values, flip = flip, ignored = ignored](std::size_t row) {
+        return (static_cast<std::uint64_t>(values[row]) & ~ignored) ^ flip;
       });
     } else if (op == fold_op::least) {
       function([values, flip = flip](std::size_t row) { return rank_of(values[row], flip); });
@@ -116,22 +118,44 @@ inline constexpr std::size_t most_lanes = 6;
 /// The rows of a fold.
 struct fold_rows {
   const void* keys = nullptr;
-  /// 4 or 8.
-  std::uint32_t key_bytes = 0;
+  /// Of 4 or 8 bytes. Keys are equal if their bits are.
+  row_type key_type;
   std::size_t count = 0;
   std::uint32_t lane_count = 0;
   lane lanes[most_lanes] = {};
+
+  fold_rows(const column& key_words, std::span<const lane> all_lanes);
+  std::uint32_t key_bytes() const { return static_cast<std::uint32_t>(key_type.bytes()); }
 };
 
-/// The groups of a fold, in no set order.
+/// What a plan grants if that costs it little. The result tells what it has.
+struct fold_wishes {
+  /// `order::sorted` is by `fold_rows::key_type`, which must be a number.
+  order listed = order::any;
+  /// The element type of `fold_result::groups_of_rows`; opaque for none.
+  element_type numbering = element_type::opaque;
+
+  bool numbers_rows() const { return numbering != element_type::opaque; }
+};
+
+/// The groups of a fold.
 struct fold_result {
   fold_result() = default;
   /// Room for `size` groups of `rows`.
   fold_result(const stream& s, const fold_rows& rows, std::size_t size);
   void resize(const stream& s, std::size_t size);
+  std::size_t size() const { return keys.size(); }
+  /// Groups of `rows` that may repeat, as rows to be folded again.
+  fold_rows as_rows(fold_rows rows) const;
 
   any_vector keys;
+  /// Of `int64_t`, whatever the words mean.
   std::vector<any_vector> lanes;
+  /// The most groups that it has had room for.
+  std::size_t room = 0;
+  order listed = order::any;
+  /// Empty, or the group of each row.
+  any_vector groups_of_rows;
 };
 
 /// The arrays that a partition pass moves: the keys, and then what the lanes read, each once.
@@ -160,14 +184,19 @@ class fold_arrays {
 };
 
 /// Waits for the stream.
-fold_result fold(const stream& s, const column& keys, std::span<const lane> lanes,
-                 const group_tuning& tuning);
+fold_result fold(const stream& s, const fold_rows& rows, const group_tuning& tuning,
+                 const fold_wishes& wishes = {});
 
 namespace cpu {
-fold_result fold(call& what, const fold_rows& rows, const group_tuning& tuning);
+fold_result fold(call& what, const fold_rows& rows, const group_tuning& tuning,
+                 const fold_wishes& wishes);
 }
 namespace gpu {
-fold_result fold(call& what, const fold_rows& rows, const group_tuning& tuning);
-}
+fold_result fold(call& what, const fold_rows& rows, const group_tuning& tuning,
+                 const fold_wishes& wishes);
+
+inline constexpr std::size_t most_one_block_rows = 4096;
+fold_result fold_in_one_block(const stream& s, const fold_rows& rows, const fold_wishes& wishes);
+}  // namespace gpu
 
 }  // namespace bykey::detail

@@ -31,6 +31,16 @@ struct copy_cell {
   }
 };
 
+template <class Narrow>
+struct widen_key {
+  const Narrow* from;
+  std::int32_t* to;
+
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    to[i] = from[i];
+  }  // NOLINT(bugprone-signed-char-misuse)
+};
+
 /// Copies row numbers or counts to integers of another width.
 struct copy_index {
   index_array from;

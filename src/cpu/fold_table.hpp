@@ -1,5 +1,6 @@
 // One thread's groups. An index gives each key a number, in the order in which the keys come, and
-// the keys and each lane's words lie in arrays by that number.
+// the keys and each lane's words lie in arrays by that number. The index holds only numbers. An
+// empty slot holds 0, so the first key, which has that number, is in no slot.
 //
 // Rows are taken a block at a time. One loop without branches finds the keys that are in their
 // first slot, so its loads overlap; a second settles the rest; then each lane has a loop of its
@@ -10,6 +11,7 @@
 #include <bit>
 
 #include <bykey/core/hash.hpp>
+#include <bykey/core/row_source.hpp>
 
 #include "core/fold_job.hpp"
 
@@ -29,6 +31,16 @@ template <class Load, class Store>
   for (; i < count; ++i) store(i, load(i));
 }
 
+inline std::uint64_t reversed(std::uint64_t bits) {
+  const auto swap = [&](unsigned width, std::uint64_t lower) {
+    bits = (bits & lower) << width | (bits >> width & lower);
+  };
+  swap(1, 0x5555555555555555);
+  swap(2, 0x3333333333333333);
+  swap(4, 0x0f0f0f0f0f0f0f0f);
+  return __builtin_bswap64(bits);
+}
+
 /// Keys from `low` on that index an array, with no hash.
 template <class Key>
 struct key_window {
@@ -39,13 +51,18 @@ struct key_window {
 template <class Key>
 class fold_table {
  public:
-  fold_table(const stream& s, const fold_rows& rows, key_window<Key> window = {})
+  /// For at most `most_rows` of `rows`. Writes the number of each row's group to `numbers`, unless
+  /// that is null.
+  fold_table(const stream& s, const fold_rows& rows, std::size_t most_rows,
+             key_window<Key> window = {}, mutable_index_array numbers = {})
       : stream_{s},
         rows_{rows},
+        most_rows_{most_rows},
         window_{window},
+        numbers_of_rows_{numbers},
         window_numbers_{s, window.size > 0 ? window.size + std::size_t{1} : 0, no_number},
-        groups_{s, rows, 0} {
-    resize_index(fewest_slots);
+        groups_{s, rows, std::min<std::size_t>(most_rows, 1024) + ready_step} {
+    resize_index(window.size > 0 ? 4 * block : 4096);
   }
 
   std::size_t size() const { return size_; }
@@ -59,8 +76,13 @@ class fold_table {
     fold_result taken{stream_, rows_, size_};
     copy_groups(groups_, size_, taken, 0);
     size_ = hashed_ = ready_ = 0;
-    std::fill_n(slots_.data(), slots_.size(), slot{});
+    std::fill_n(slots_.data(), slots_.size(), 0);
     return taken;
+  }
+
+  fold_result release() && {
+    groups_.resize(stream_, size_);
+    return std::move(groups_);
   }
 
   static void copy_groups(const fold_result& from, std::size_t count, fold_result& to,
@@ -74,26 +96,26 @@ class fold_table {
 
  private:
   static constexpr std::size_t block = 64;
-  static constexpr std::size_t fewest_slots = 256;
+  static constexpr std::size_t ready_step = 4 * block;
   static constexpr std::uint32_t no_number = ~std::uint32_t{0};
-
-  struct slot {
-    Key key = 0;
-    std::uint32_t number = no_number;
-  };
 
   void add_block(std::size_t first, std::size_t count) {
     const Key* keys = static_cast<const Key*>(rows_.keys) + first;
     std::uint32_t numbers[block];
-    const std::uint64_t missed = window_.size > 0 ? look_in_window(keys, count, numbers)
-                                                  : look_in_first_slots(keys, count, numbers);
+    std::uint64_t missed = ~std::uint64_t{0} >> (block - count);
+    if (size_ > 0) {
+      missed = window_.size > 0 ? look_in_window(keys, count, numbers)
+                                : look_in_first_slots(keys, count, numbers);
+      if (missed != 0) missed = reversed(missed) >> (block - count);
+    }
     const auto for_each_miss = [&](const auto& body) {
-      for (std::uint64_t rest = missed; rest != 0; rest &= rest - 1) {
-        body(count - 1 - std::countr_zero(rest));
-      }
+      for (std::uint64_t rest = missed; rest != 0; rest &= rest - 1) body(std::countr_zero(rest));
     };
-    if (missed != 0) make_room();
-    for_each_miss([&](std::size_t i) { numbers[i] = number_of(keys[i]); });
+    if (missed != 0) number_keys(keys, missed, numbers);
+    if (numbers_of_rows_.data != nullptr) {
+      const mutable_index_array all = numbers_of_rows_;
+      for (std::size_t i = 0; i < count; ++i) all.set(first + i, numbers[i]);
+    }
 
     for (std::uint32_t index = 0; index < rows_.lane_count; ++index) {
       const lane& current = rows_.lanes[index];
@@ -118,13 +140,13 @@ class fold_table {
   /// Both return a bit for each key whose number they did not find, the lowest for the last.
   std::uint64_t look_in_first_slots(const Key* keys, std::size_t count,
                                     std::uint32_t* __restrict numbers) const {
-    const slot* slots = slots_.data();
+    const std::uint32_t* slots = slots_.data();
+    const Key* known = groups_.keys.data<Key>();
     std::uint64_t missed = 0;
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < count; ++i) {
-      const slot& found = slots[home_of(keys[i])];
-      numbers[i] = found.number;
-      missed = 2 * missed + ((found.key != keys[i]) | (found.number == no_number));
+      numbers[i] = slots[home_of(keys[i])];
+      missed = 2 * missed + (known[numbers[i]] != keys[i]);
     }
     return missed;
   }
@@ -147,66 +169,95 @@ class fold_table {
     return static_cast<std::uint64_t>(product ^ product >> 64) >> shift_;
   }
 
-  slot& slot_of(Key key) {
-    slot* slots = slots_.data();
-    std::size_t at = home_of(key);
-    while (slots[at].number != no_number && slots[at].key != key)
-      at = (at + 1) & (slots_.size() - 1);
-    return slots[at];
+  /// Numbers the keys that have a bit in `missed`, in order.
+  void number_keys(const Key* keys, std::uint64_t missed, std::uint32_t* __restrict numbers) {
+    make_room();
+    Key* __restrict known = groups_.keys.data<Key>();
+    std::uint32_t* __restrict slots = slots_.data();
+    const std::size_t mask = slots_.size() - 1;
+    auto size = static_cast<std::uint32_t>(size_);
+    if (size == 0) {
+      known[size++] = keys[0];
+      if (in_window(keys[0])) window_numbers_.data()[keys[0] - window_.low] = 0;
+    }
+    const Key first_key = known[0];
+    std::uint32_t hashed = 0;
+    for (; missed != 0; missed &= missed - 1) {
+      const int i = std::countr_zero(missed);
+      const Key key = keys[i];
+      std::uint32_t number = 0;
+      if (in_window(key)) {
+        std::uint32_t& slot = window_numbers_.data()[key - window_.low];
+        number = slot = std::min(slot, size);
+      } else if (key != first_key) {
+        std::size_t at = home_of(key);
+        // With the key where an empty slot points, one test ends the search either way.
+        known[0] = key;
+        while (known[slots[at]] != key) at = (at + 1) & mask;
+        const std::uint32_t is_new = slots[at] == 0;
+        number = slots[at] |= size & -is_new;
+        hashed += is_new;
+      }
+      known[size] = key;
+      size += number == size;
+      numbers[i] = number;
+    }
+    known[0] = first_key;
+    size_ = size;
+    hashed_ += hashed;
   }
 
-  std::uint32_t number_of(Key key) {
-    std::uint32_t* number = nullptr;
-    if (const Key offset = key - window_.low; offset < window_.size) {
-      number = window_numbers_.data() + offset;
-    } else {
-      slot& place = slot_of(key);
-      place.key = key;
-      number = &place.number;
-      hashed_ += *number == no_number;
-    }
-    if (*number == no_number) {
-      groups_.keys.data<Key>()[size_] = key;
-      *number = static_cast<std::uint32_t>(size_++);
-    }
-    return *number;
-  }
+  bool in_window(Key key) const { return static_cast<Key>(key - window_.low) < window_.size; }
 
   /// For a block of new keys.
   void make_room() {
-    if (size_ + block > ready_) {
-      constexpr std::size_t step = 4 * block;
-      if (size_ + step > groups_.keys.size()) groups_.resize(stream_, 2 * size_ + step);
+    if (size_ + block >= ready_) {
+      if (size_ + ready_step > groups_.size()) {
+        groups_.resize(stream_,
+                       std::min((size_ < 1 << 16 ? 8 : 2) * size_, most_rows_) + ready_step);
+      }
       for (std::uint32_t index = 0; index < rows_.lane_count; ++index) {
-        std::fill_n(groups_.lanes[index].data<std::uint64_t>() + size_, step,
+        std::fill_n(groups_.lanes[index].data<std::uint64_t>() + size_, ready_step,
                     identity_of(rows_.lanes[index].op));
       }
-      ready_ = size_ + step;
+      ready_ = size_ + ready_step;
     }
-    if (hashed_ + block <= most_hashed_) return;
-    const vector<slot> old = std::move(slots_);
-    resize_index(old.size() * (old.size() < 1 << 14 ? 4 : 2));
-    for (const slot& each : std::span{old.data(), old.size()}) {
-      if (each.number != no_number) slot_of(each.key) = each;
+    if (hashed_ <= most_hashed_) return;
+    resize_index(slots_.size() * (slots_.size() < 1 << 18 ? 8 : slots_.size() < 1 << 20 ? 4 : 2));
+    const Key* known = groups_.keys.data<Key>();
+    std::uint32_t* slots = slots_.data();
+    const std::size_t mask = slots_.size() - 1;
+    for (std::uint32_t number = 1; number < size_; ++number) {
+      if (in_window(known[number])) continue;
+      std::size_t at = home_of(known[number]);
+      while (slots[at] != 0) at = (at + 1) & mask;
+      slots[at] = number;
     }
   }
 
   void resize_index(std::size_t slots) {
-    if (slots > no_number) fail<out_of_memory>("fold", "one table cannot hold ", size_, " groups");
-    slots_ = new_output<slot>(stream_, slots);
-    std::fill_n(slots_.data(), slots, slot{});
-    shift_ = 64 - std::countr_zero(slots);
     // A key that is not in its first slot costs a mispredicted branch. That matters most in a small
-    // table, where empty slots are also cheapest.
-    most_hashed_ = block + slots / (slots <= 1 << 14 ? 16 : slots <= 1 << 18 ? 4 : 2);
+    // table, where empty slots are also cheapest, and only while many rows are still to come.
+    const std::size_t most_useful = std::bit_ceil(2 * most_rows_ + block);
+    slots = std::min(slots, most_useful);
+    if (slots > no_number) fail<out_of_memory>("fold", "one table cannot hold ", size_, " groups");
+    slots_ = {};
+    slots_ = vector<std::uint32_t>{stream_, slots};
+    shift_ = 64 - std::countr_zero(slots);
+    most_hashed_ = slots == most_useful ? slots
+                                        : slots / (slots <= 1 << 15   ? 16
+                                                   : slots <= 1 << 20 ? 8
+                                                                      : 3);
   }
 
   const stream& stream_;
   const fold_rows rows_;
+  const std::size_t most_rows_;
   const std::uint64_t seed_ = draw_seed();
   const key_window<Key> window_;
+  const mutable_index_array numbers_of_rows_;
   vector<std::uint32_t> window_numbers_;
-  vector<slot> slots_;
+  vector<std::uint32_t> slots_;
   unsigned shift_ = 0;
   std::size_t hashed_ = 0;
   std::size_t most_hashed_ = 0;

@@ -2,17 +2,15 @@
 // are final and go straight to the output; otherwise they are merged in the device's table.
 #pragma once
 
+#include "cuda/fold_block_table.cuh"
 #include "cuda/fold_partition.cuh"
-#include "cuda/fold_tables.cuh"
+#include "cuda/fold_runs.cuh"
 
 namespace bykey::detail::gpu {
 
-template <class Key>
-struct fold_output {
-  Key* keys;
-  std::uint64_t* lanes[most_lanes];
-  std::size_t capacity;
-};
+inline constexpr unsigned most_fold_threads = 1024;
+/// A thread's rows in each strip. It needs a byte of shared memory for each, after the table.
+inline constexpr unsigned strip_items = 8;
 
 template <class Key>
 struct fold_launch {
@@ -23,7 +21,9 @@ struct fold_launch {
   std::uint32_t rounds;
   /// Whether a block whose table is full fails the fold, or goes on in the device's table.
   bool gives_up;
-  block_table_shape shape;
+  /// Hashed, and then dense.
+  block_table_shape shapes[2];
+  std::uint32_t table_bytes;
   device_table<Key> shared_groups;
   fold_output<Key> out;
 };
@@ -32,21 +32,6 @@ struct fold_launch {
 __device__ inline bool in_runs(std::uint32_t number, bool has_group) {
   const bool repeats = __shfl_up_sync(all_lanes, number, 1) == number;
   return __popc(__ballot_sync(all_lanes, repeats && has_group)) > 20;
-}
-
-/// Folds the words of each run of lanes with equal `number` into its first lane, and tells that
-/// one.
-__device__ inline bool fold_runs(fold_op op, std::uint32_t number, std::uint64_t& word) {
-  const unsigned lane = threadIdx.x % warp_size;
-  const bool is_head = __shfl_up_sync(all_lanes, number, 1) != number || lane == 0;
-  const std::uint32_t later_heads = __ballot_sync(all_lanes, is_head) >> lane >> 1;
-  const unsigned followers = later_heads != 0 ? lowest_bit(later_heads) : warp_size - 1 - lane;
-#pragma unroll
-  for (unsigned step = 1; step < warp_size; step *= 2) {
-    const std::uint64_t other = __shfl_down_sync(all_lanes, word, step);
-    if (step <= followers) word = combine(op, word, other);
-  }
-  return is_head;
 }
 
 /// Each warp takes strips of rows. Those whose key is in its first slot are folded without a
@@ -61,8 +46,19 @@ class block_folder {
 
   /// Called by the whole block. False if the fold has failed.
   __device__ bool fold_share() const {
-    __shared__ std::uint8_t all_missed[block_table_shape::threads / warp_size][strip];
-    std::uint8_t* missed = all_missed[threadIdx.x / warp_size];
+    const unsigned step = each * blockDim.x;
+    if (share_.count < step) {
+      // With too few strips for all warps, each thread takes a row at a time.
+      for (std::uint32_t at = 0; at < share_.count; at += blockDim.x) {
+        const std::uint32_t row = at + threadIdx.x;
+        if (!fold_any_row(share_.first + min(row, share_.count - 1), row < share_.count))
+          return false;
+      }
+      return true;
+    }
+    extern __shared__ uint4 dynamic_shared[];
+    std::uint8_t* missed = reinterpret_cast<std::uint8_t*>(dynamic_shared) + job_.table_bytes +
+                           threadIdx.x / warp_size * strip;
     const unsigned lane = threadIdx.x % warp_size;
     // The first `waiting` lanes each hold a row that was set aside.
     std::uint32_t waiting = 0;
@@ -95,13 +91,16 @@ class block_folder {
 
  private:
   static constexpr std::uint32_t no_room = block_table<Key>::no_room;
-  static constexpr unsigned each = 8;
+  static constexpr unsigned each = strip_items;
   static constexpr unsigned strip = each * warp_size;
-  static constexpr unsigned step = each * block_table_shape::threads;
 
   __device__ const Key* keys() const { return static_cast<const Key*>(job_.rows.keys); }
-  __device__ bool is_mine(std::uint32_t hash) const {
-    return scale(hash << job_.pieces.bits, job_.rounds) == blockIdx.x % job_.rounds;
+  __device__ std::uint32_t home_of(Key key) const {
+    return table_.home_of(hash_word(key, job_.pieces.seed));
+  }
+  __device__ bool is_mine(Key key) const {
+    return scale(hash_word(key, job_.pieces.seed) << bin_bits, job_.rounds) ==
+           blockIdx.x % job_.rounds;
   }
 
   /// Lists the rows that it leaves in `missed`, and returns their number.
@@ -119,19 +118,27 @@ class block_folder {
     for (unsigned j = 0; j < each; ++j) mine[j] = keys()[first + lane + j * warp_size];
 
     std::uint32_t numbers[each];
-#pragma unroll
-    for (unsigned j = 0; j < each; ++j) {
-      if (table_.look(mine[j], table_.home_of(hash_word(mine[j], job_.pieces.seed)), numbers[j])) {
-        continue;
-      }
-      numbers[j] = no_room;
-      left |= 1U << j;
-    }
-    if (job_.rounds > 1) {
+    const auto look_up = [&](const auto& look) {
 #pragma unroll
       for (unsigned j = 0; j < each; ++j) {
-        if (!is_mine(hash_word(mine[j], job_.pieces.seed))) left &= ~(1U << j);
+        const bool found = look(mine[j], numbers[j]);
+        numbers[j] = found ? numbers[j] : no_room;
+        left |= found ? 0 : 1U << j;
       }
+    };
+    if (table_.is_dense()) {
+      look_up([&](Key key, std::uint32_t& number) { return table_.look_densely(key, number); });
+    } else {
+      look_up(
+          [&](Key key, std::uint32_t& number) { return table_.look(key, home_of(key), number); });
+      // In a partition, most keys that are left are new.
+      if (job_.pieces.partitions == 1 && __popc(__ballot_sync(all_lanes, left != 0)) > 20) {
+        look_again(keys() + first + lane, numbers, left);
+      }
+    }
+#pragma unroll 1
+    for (unsigned j = 0; job_.rounds > 1 && j < each; ++j) {
+      if (!is_mine(keys()[first + lane + j * warp_size])) left &= ~(1U << j);
     }
     std::uint32_t misses = 0;
     if (__any_sync(all_lanes, left != 0)) {
@@ -149,24 +156,35 @@ class block_folder {
     return misses;
   }
 
+  /// In a full table, the slot after the first has most of the keys that are left.
+  __device__ void look_again(const Key* mine, std::uint32_t (&numbers)[each],
+                             std::uint32_t& left) const {
+    // The keys and hashes of the first look, if the compiler kept them, would be spilled.
+    asm volatile("" : "+l"(mine));
+    Key again[each];
+#pragma unroll
+    for (unsigned j = 0; j < each; ++j) again[j] = __ldg(mine + j * warp_size);
+#pragma unroll
+    for (unsigned j = 0; j < each; ++j) {
+      // The others all read one slot, which costs no bank conflict.
+      const std::uint32_t slot = table_.after(home_of(again[j])) & -(left >> j & 1);
+      std::uint32_t number = 0;
+      const bool found = table_.look(again[j], slot, number);
+      numbers[j] = found ? number : numbers[j];
+      left &= found ? ~(1U << j) : ~0U;
+    }
+  }
+
   /// One row a thread, of a new key or a known one.
   __device__ bool fold_any_row(std::size_t row, bool valid) const {
     const Key key = keys()[row];
-    const std::uint32_t hash = hash_word(key, job_.pieces.seed);
-    valid = valid && (job_.rounds == 1 || is_mine(hash));
-    std::uint32_t number[1]{table_.number_of(key, table_.home_of(hash), valid)};
+    valid = valid && (job_.rounds == 1 || is_mine(key));
+    std::uint32_t number[1]{table_.number_of(key, home_of(key), valid)};
     bool placed = !valid || number[0] != no_room;
-    if (!placed && !job_.gives_up) {
-      placed = fold_in_device_table(key, [&](unsigned lane) {
-        std::uint64_t word = 0;
-        job_.rows.lanes[lane].visit([&](const auto& read) { word = read(row); });
-        return word;
-      });
+    if (!placed && (!job_.gives_up || table_.is_dense())) {
+      placed = fold_in_device_table(
+          key, [&](unsigned lane) { return word_at(job_.rows.lanes[lane], row); });
     }
-    // In sorted rows each block has other keys, so the device's table would fill, but only at the
-    // end.
-    constexpr std::uint32_t most_sorted_groups = 512;
-    if (job_.gives_up && in_runs(number[0], valid && number[0] >= most_sorted_groups)) return false;
     if (!__all_sync(all_lanes, placed)) return false;
     fold_lanes(row, number);
     return true;
@@ -205,9 +223,10 @@ class block_folder {
 #pragma unroll
         for (unsigned j = 0; j < Count; ++j) {
           if (one_run && j > 0) break;
-          if (fold_runs(op, numbers[j], words[j])) {
-            table_.template fold<1>(op, lane, {table_.place_of(numbers[j])}, {words[j]});
-          }
+          const bool is_head = __shfl_up_sync(all_lanes, numbers[j], 1) != numbers[j] ||
+                               threadIdx.x % warp_size == 0;
+          const std::uint64_t word = fold_runs(op, __ballot_sync(all_lanes, is_head), words[j]);
+          if (is_head) table_.template fold<1>(op, lane, {table_.place_of(numbers[j])}, {word});
         }
       });
     }
@@ -218,27 +237,83 @@ class block_folder {
   row_pieces::share share_;
 };
 
+/// What a key for each thread, and the key after it, tell of a long share.
 template <class Key>
-__global__ void __launch_bounds__(block_table_shape::threads, 2)
+struct share_sample {
+  Key key = 0;
+  Key low = 0;
+  bool is_dense = false;
+  bool has_many_runs = false;
+
+  /// Called by the whole block.
+  __device__ void draw(const Key* keys, std::uint32_t count, std::uint32_t dense_capacity) {
+    const Key* mine = keys + std::size_t{count - 2} * threadIdx.x / blockDim.x;
+    const Key origin = keys[0];
+    key = mine[0];
+    const bool repeats = mine[1] == key;
+    // Distances from one of the keys, so that a range may span 0 whether or not keys have a sign.
+    constexpr int far = 1 << 20;
+    const int distance = key - origin + far < 2 * far ? static_cast<int>(key - origin) : far;
+    __shared__ int least, greatest;
+    if (threadIdx.x == 0) least = greatest = 0;
+    const bool mostly_repeats = __syncthreads_count(repeats) > blockDim.x / 4 * 3;
+    const int warp_least = __reduce_min_sync(all_lanes, distance);
+    const int warp_greatest = __reduce_max_sync(all_lanes, distance);
+    if (threadIdx.x % warp_size == 0) {
+      atomicMin(&least, warp_least);
+      atomicMax(&greatest, warp_greatest);
+    }
+    const bool differs = __shfl_up_sync(all_lanes, key, 1) != key;
+    has_many_runs = (__syncthreads_count(differs) > blockDim.x / 32) & mostly_repeats;
+    const int margin = (greatest - least) / 64;
+    is_dense = greatest - least + 2 * margin < static_cast<int>(dense_capacity);
+    low = origin + static_cast<Key>(least - margin);
+  }
+
+  /// Adds the keys to an empty table, and tells whether far more than it holds are likely to come:
+  /// n draws from g groups repeat about n^2 / 2g times. Called by the whole block.
+  __device__ bool promises_too_many(const block_table<Key>& table, std::uint64_t seed,
+                                    std::uint32_t capacity) const {
+    table.number_of(key, table.home_of(hash_word(key, seed)), true);
+    __syncthreads();
+    const std::uint32_t repeats = blockDim.x - table.size();
+    return __syncthreads_or(repeats * 5 * capacity < blockDim.x * blockDim.x) != 0;
+  }
+};
+
+template <class Key>
+__global__ void __launch_bounds__(most_fold_threads)
     fold_kernel(const __grid_constant__ fold_launch<Key> job) {
   __shared__ std::uint32_t count;
   __shared__ std::uint64_t first_output;
-  const row_pieces::share share =
-      job.pieces.share_of(blockIdx.x / job.rounds, static_cast<const Key*>(job.rows.keys));
+  wait_for_earlier_kernel();
+  const auto* keys = static_cast<const Key*>(job.rows.keys);
+  const row_pieces::share share = job.pieces.share_of(blockIdx.x / job.rounds, keys);
   if (share.count == 0) return;
-  const block_table<Key> table{job.shape, job.rows, count};
-  const block_folder<Key> folder{job, table, share};
   fold_status* status = job.shared_groups.status;
+  share_sample<Key> sample;
+  const bool samples = job.pieces.partitions == 1 && share.count >= 4 * blockDim.x;
+  if (samples) {
+    sample.draw(keys + share.first, share.count, job.shapes[1].capacity);
+    if (job.gives_up && sample.has_many_runs) {
+      if (threadIdx.x == 0) atomic_store(&status->saw_runs, 1);
+      return;
+    }
+  }
+  const block_table<Key> table{job.shapes[sample.is_dense ? 1 : 0], job.rows, sample.low, count};
+  const block_folder<Key> folder{job, table, share};
   __syncthreads();
-  if (__syncthreads_or(folder.fold_share() ? 0 : 1) != 0) {
+  const bool hopeless = samples && job.gives_up && !sample.is_dense &&
+                        sample.promises_too_many(table, job.pieces.seed, job.shapes[0].capacity);
+  if (hopeless || __syncthreads_or(folder.fold_share() ? 0 : 1) != 0) {
     if (threadIdx.x == 0) atomic_store(&status->failed, 1);
     return;
   }
 
-  if (!share.is_whole) {
-    for (unsigned i = threadIdx.x; i < table.size(); i += block_table_shape::threads) {
-      if (!folder.fold_in_device_table(table.key(i),
-                                       [&](unsigned lane) { return table.total(lane, i); }))
+  if (!share.is_whole || table.is_dense()) {
+    for (unsigned i = threadIdx.x; i < table.size(); i += blockDim.x) {
+      if (table.has(i) && !folder.fold_in_device_table(
+                              table.key(i), [&](unsigned lane) { return table.total(lane, i); }))
         return;
     }
     return;
@@ -246,47 +321,12 @@ __global__ void __launch_bounds__(block_table_shape::threads, 2)
   if (threadIdx.x == 0) first_output = atomic_add(&status->size, table.size());
   __syncthreads();
   if (first_output + table.size() > job.out.capacity) return;
-  for (unsigned i = threadIdx.x; i < table.size(); i += block_table_shape::threads) {
+  for (unsigned i = threadIdx.x; i < table.size(); i += blockDim.x) {
     job.out.keys[first_output + i] = table.key(i);
 #pragma unroll 1
     for (unsigned lane = 0; lane < job.rows.lane_count; ++lane) {
       job.out.lanes[lane][first_output + i] = table.total(lane, i);
     }
-  }
-}
-
-inline constexpr unsigned slot_threads = 1024;
-
-template <class Key>
-__global__ void clear_device_table_kernel(const __grid_constant__ fold_launch<Key> job) {
-  const std::size_t slot = thread_in_grid();
-  if (slot == 0) *job.shared_groups.status = {};
-  if (slot > job.shared_groups.slots) return;
-  job.shared_groups.keys[slot] = device_table<Key>::empty;
-  for (unsigned lane = 0; lane < job.rows.lane_count; ++lane) {
-    *job.shared_groups.word(lane, slot) = identity_of(job.rows.lanes[lane].op);
-  }
-}
-
-template <class Key>
-__global__ void __launch_bounds__(slot_threads)
-    list_device_table_kernel(const __grid_constant__ fold_launch<Key> job) {
-  using scan = cub::BlockScan<std::uint32_t, slot_threads, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ typename scan::TempStorage storage;
-  __shared__ std::uint64_t first_output;
-  const device_table<Key>& table = job.shared_groups;
-  const std::size_t slot = thread_in_grid();
-  const Key key = slot <= table.slots ? table.keys[slot] : table.empty;
-  std::uint32_t rank = 0;
-  std::uint32_t total = 0;
-  scan{storage}.ExclusiveSum(key != table.empty ? 1U : 0U, rank, total);
-  if (total == 0) return;
-  if (threadIdx.x == 0) first_output = atomic_add(&table.status->size, total);
-  __syncthreads();
-  if (key == table.empty || first_output + total > job.out.capacity) return;
-  job.out.keys[first_output + rank] = slot < table.slots ? key : table.empty;
-  for (unsigned lane = 0; lane < job.rows.lane_count; ++lane) {
-    job.out.lanes[lane][first_output + rank] = *table.word(lane, slot);
   }
 }
 

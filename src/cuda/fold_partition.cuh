@@ -1,66 +1,29 @@
-// Partitioning the rows of a fold. One pass over the keys estimates the number of groups and counts
-// the rows of each partition, so partitions lie end to end and no key is too frequent for one.
+// Partitioning the rows of a fold, and sharing them among blocks.
 #pragma once
 
-#include "core/distinct_count.hpp"
+#include <bykey/cuda/tile.cuh>
+
 #include "core/fold_job.hpp"
 #include "core/scratch.hpp"
+#include "cuda/fold_survey.cuh"
 #include "cuda/partition.cuh"
 
 namespace bykey::detail::gpu {
 
-/// The finest partitions, whose counters fit in shared memory.
-inline constexpr unsigned most_partition_bits = 14;
-inline constexpr unsigned most_partitions = 1U << most_partition_bits;
-inline constexpr unsigned survey_precision = 11;
-inline constexpr unsigned survey_threads = 1024;
-/// The counters of the partitions, and then the registers of a HyperLogLog sketch.
-inline constexpr unsigned survey_words = most_partitions + (1U << survey_precision);
-
-template <class Key>
-__global__ void __launch_bounds__(survey_threads, 2)
-    survey_kernel(const Key* keys, std::size_t count, std::uint64_t seed, std::uint32_t* totals) {
-  extern __shared__ uint4 dynamic_shared[];
-  auto* mine = reinterpret_cast<std::uint32_t*>(dynamic_shared);
-  for (unsigned i = threadIdx.x; i < survey_words; i += survey_threads) mine[i] = 0;
-  __syncthreads();
-  const auto add = [&](Key key) {
-    const std::uint32_t hash = hash_word(key, seed);
-    atomicAdd(mine + (hash >> (32 - most_partition_bits)), 1);
-    const auto [index, rank] = update_for(std::uint64_t{hash} << 32, survey_precision);
-    // Most ranks are too low to matter.
-    std::uint32_t* best = mine + most_partitions + index;
-    if (rank > atomic_load(best)) atomicMax(best, rank);
-  };
-  constexpr unsigned each = 32 / sizeof(Key);
-  constexpr std::size_t tile = survey_threads * each;
-  for (std::size_t first = blockIdx.x * tile; first + tile <= count; first += gridDim.x * tile) {
-    Key loaded[each];
-#pragma unroll
-    for (unsigned j = 0; j < each; ++j) loaded[j] = keys[first + threadIdx.x + j * survey_threads];
-#pragma unroll
-    for (const Key key : loaded) add(key);
-  }
-  for (std::size_t row = count / tile * tile + thread_in_grid(); row < count;
-       row += threads_in_grid()) {
-    add(keys[row]);
-  }
-  __syncthreads();
-  for (unsigned i = threadIdx.x; i < survey_words; i += survey_threads) {
-    if (mine[i] == 0) continue;
-    i < most_partitions ? atomicAdd(totals + i, mine[i]) : atomicMax(totals + i, mine[i]);
-  }
+/// Which of `partitions` has a hash. Each is a range of bins.
+__device__ inline std::uint32_t partition_of(std::uint32_t hash, std::uint32_t partitions) {
+  return (hash >> (32 - bin_bits)) * partitions >> bin_bits;
 }
 
-/// Rows that lie in `1 << bits` partitions by the upper bits of their hash, and how blocks share
-/// them. Each partition has a block for its start; the other blocks start at multiples of `piece`.
+/// Rows that lie in partitions, and how blocks share them. Each partition has a block for its
+/// start; the other blocks start at multiples of `piece`.
 struct row_pieces {
-  /// For the finest partitions, and then the end. Not read if `bits` is 0.
+  /// For the bins, and then the end. Not read if there is one partition.
   const std::uint32_t* starts;
   std::size_t count;
   std::uint64_t seed;
-  std::uint32_t bits;
-  std::uint32_t piece;
+  std::uint32_t partitions = 1;
+  std::uint32_t piece = 0;
   /// The first block of a partition takes at least this many rows, if there are as many.
   std::uint32_t lead = 0;
 
@@ -71,20 +34,21 @@ struct row_pieces {
     bool is_whole;
   };
 
-  std::size_t blocks() const { return divide_up(count, piece) + (std::size_t{1} << bits); }
+  std::size_t blocks() const { return divide_up(count, piece) + partitions; }
 
-  __device__ std::size_t start_of(std::uint32_t partition, std::uint32_t of_bits) const {
-    return of_bits == 0 ? partition * count : starts[partition << (most_partition_bits - of_bits)];
+  __device__ std::size_t start_of(std::uint32_t partition, std::uint32_t among) const {
+    return among == 1 ? partition * count : starts[(partition * bins + among - 1) / among];
   }
 
   template <class Key>
   __device__ share share_of(std::uint32_t block, const Key* keys) const {
-    const bool leads = block >> bits == 0;
-    std::size_t first = std::size_t{block - (1U << bits)} * piece;
+    const bool leads = block < partitions;
+    std::size_t first = std::size_t{block - partitions} * piece;
     std::uint32_t partition = leads ? block : 0;
-    if (!leads && bits > 0) partition = hash_word(keys[first], seed) >> (32 - bits);
-    const std::size_t begin = start_of(partition, bits);
-    const std::size_t end = start_of(partition + 1, bits);
+    if (!leads && partitions > 1)
+      partition = partition_of(hash_word(keys[first], seed), partitions);
+    const std::size_t begin = start_of(partition, partitions);
+    const std::size_t end = start_of(partition + 1, partitions);
     const std::size_t led = (begin + lead + piece - 1) / piece * piece;
     if (!leads && first < led) return {};
     const std::size_t limit = leads ? led : first + piece;
@@ -95,102 +59,90 @@ struct row_pieces {
 };
 
 inline constexpr unsigned split_items = 12;
-inline constexpr unsigned split_rows = tile_threads * split_items;
 
-/// One pass, from the partitions of `in` to `1 << bits` of them.
+/// One pass, which splits each partition of `in` into `fan`.
 struct split_job {
   row_pieces in;
-  std::uint32_t bits;
+  std::uint32_t fan;
   /// Zeros, one for each new partition.
   std::uint32_t* filled;
   std::uint32_t array_count;
   fold_arrays::array arrays[fold_arrays::most];
 };
 
-/// Ranks a tile once, by its keys, and then takes each array through shared memory in that order.
-template <class Key>
-__global__ void __launch_bounds__(tile_threads, 2)
+/// Sends a tile's keys, and then takes each other array the same way.
+template <class Key, unsigned Threads>
+__global__ void __launch_bounds__(Threads, 1024 / Threads)
     split_kernel(const __grid_constant__ split_job job) {
   extern __shared__ uint4 dynamic_shared[];
-  __shared__ tile_ranker ranker;
-  __shared__ std::uint32_t rank_to_place[tile_threads];
+  __shared__ tile_scatter<Threads> scatter;
   const row_pieces::share tile =
       job.in.share_of(blockIdx.x, static_cast<const Key*>(job.arrays[0].from));
   if (tile.count == 0) return;
-  const auto first_row = static_cast<std::uint32_t>(tile.first) + threadIdx.x;
-  // A thread's items are `tile_threads` apart, both before and after they are sorted.
-  const auto for_my_items = [&,
-                             left = static_cast<int>(tile.count - threadIdx.x)](const auto& body) {
-#pragma unroll
-    for (int j = 0; j < static_cast<int>(split_items); ++j) {
-      const int offset = j * static_cast<int>(tile_threads);
-      body(j, offset, offset < left);
-    }
+  const auto for_my_items = [&](const auto& body) {
+    scatter.template for_my_ranks<split_items>(tile.count, body);
   };
-  const std::uint32_t first_child = tile.partition << (job.bits - job.in.bits);
+  const std::uint32_t children = job.in.partitions * job.fan;
+  const std::uint32_t first_child = tile.partition * job.fan;
   const auto digit_of = [&](Key key) {
-    return (hash_word(key, job.in.seed) >> (32 - job.bits)) - first_child;
+    return partition_of(hash_word(key, job.in.seed), children) - first_child;
   };
 
-  Key keys[split_items];
-  const Key* my_keys = static_cast<const Key*>(job.arrays[0].from) + first_row;
-  for_my_items([&](int j, int offset, bool valid) { keys[j] = valid ? my_keys[offset] : 0; });
-  ranker.reset();
-  __syncthreads();
-  // First tickets. Then the rank of the row that the thread loads, and above it the digit of the
-  // row that it stores, which together take one register.
-  std::uint32_t routes[split_items];
-  for_my_items([&](int j, int, bool valid) {
-    routes[j] = valid ? ranker.count(digit_of(keys[j]) % tile_threads) : 0;
-  });
-  __syncthreads();
-
-  std::uint32_t place = 0;
-  if (const std::uint32_t length = ranker.run_length(); length > 0) {
-    const std::uint32_t child = first_child + threadIdx.x;
-    place = job.in.start_of(child, job.bits) + atomicAdd(job.filled + child, length);
+  Key keys[split_items] = {};
+  const Key* tile_keys = static_cast<const Key*>(job.arrays[0].from) + tile.first + threadIdx.x;
+  for_my_items([&](unsigned j, std::uint32_t) { keys[j] = tile_keys[j * Threads]; });
+  // Measured: this gains 5% with narrow keys, and loses 2% with wide ones.
+  for (unsigned index = 1; sizeof(Key) == 4 && threadIdx.x == 0 && index < job.array_count;
+       ++index) {
+    const auto& [from, to, bytes] = job.arrays[index];
+    if (from != nullptr)
+      prefetch_tile(from, job.in.count * bytes, tile.first * bytes, split_items * Threads * bytes);
   }
-  std::uint32_t total = 0;
-  const std::uint32_t start = ranker.finish(total);
-  __syncthreads();
+
+  // The rank of the row that the thread loads, and above it the digit of the row that it stores,
+  // which together take one register.
+  std::uint32_t routes[split_items] = {};
   Key* sorted_keys = reinterpret_cast<Key*>(dynamic_shared);
-  for_my_items([&](int j, int offset, bool valid) {
-    routes[j] = valid ? ranker.rank(routes[j]) : threadIdx.x + offset;
-    sorted_keys[routes[j]] = keys[j];
-  });
-  rank_to_place[threadIdx.x] = place - start;
-  __syncthreads();
-  for_my_items([&](int j, int offset, bool valid) {
-    const Key key = sorted_keys[threadIdx.x + offset];
-    const std::uint32_t digit = digit_of(key) % tile_threads;
-    const std::uint32_t to = rank_to_place[digit] + threadIdx.x + offset;
-    if (valid) static_cast<Key*>(job.arrays[0].to)[to] = key;
+  scatter.sort(
+      keys, sorted_keys, [&](unsigned j) { return j * Threads + threadIdx.x < tile.count; },
+      digit_of,
+      [&](std::uint32_t length) {
+        const std::uint32_t child = first_child + threadIdx.x;
+        return static_cast<std::uint32_t>(job.in.start_of(child, children)) +
+               atomicAdd(job.filled + child, length);
+      },
+      [&](unsigned j, std::uint32_t rank) { routes[j] = rank; });
+  for_my_items([&](unsigned j, std::uint32_t rank) {
+    const Key key = sorted_keys[rank];
+    const std::uint32_t digit = digit_of(key);
+    static_cast<Key*>(job.arrays[0].to)[scatter.place_of(digit, rank)] = key;
     routes[j] |= digit << 16;
   });
 
 #pragma unroll 1
   for (unsigned index = 1; index < job.array_count; ++index) {
     // Keeps the compiler from working out, and then spilling, every address ahead of the loop.
-    for_my_items([&](int j, int, bool) { asm volatile("" : "+r"(routes[j])); });
+#pragma unroll
+    for (std::uint32_t& route : routes) asm volatile("" : "+r"(route));
     const auto move = [&]<class Word>(Word, const auto& read) {
       Word* sorted = reinterpret_cast<Word*>(dynamic_shared);
+      Word words[split_items] = {};
+      for_my_items([&](unsigned j, std::uint32_t) { words[j] = read(j * Threads); });
       __syncthreads();
-      for_my_items([&](int j, int offset, bool valid) {
-        sorted[routes[j] & 0xffff] = valid ? read(offset) : 0;
-      });
+      for_my_items([&](unsigned j, std::uint32_t) { sorted[routes[j] & 0xffff] = words[j]; });
       __syncthreads();
-      for_my_items([&](int j, int offset, bool valid) {
-        const std::uint32_t to = rank_to_place[routes[j] >> 16] + threadIdx.x + offset;
-        const Word word = sorted[threadIdx.x + offset];
-        if (valid) static_cast<Word*>(job.arrays[index].to)[to] = word;
+      for_my_items([&](unsigned j, std::uint32_t rank) {
+        static_cast<Word*>(job.arrays[index].to)[scatter.place_of(routes[j] >> 16, rank)] =
+            sorted[rank];
       });
     };
+    const auto first_row = static_cast<std::uint32_t>(tile.first) + threadIdx.x;
     const auto move_words = [&]<class Word>(Word) {
       const Word* mine = static_cast<const Word*>(job.arrays[index].from) + first_row;
-      move(Word{}, [mine](int offset) { return __ldg(mine + offset); });
+      move(Word{}, [mine](unsigned offset) { return __ldg(mine + offset); });
     };
     if (job.arrays[index].from == nullptr) {
-      move(std::uint32_t{}, [&](int offset) { return first_row + offset; });
+      move(std::uint32_t{}, [&](unsigned offset) { return first_row + offset; });
     } else {
       job.arrays[index].bytes == 4 ? move_words(std::uint32_t{}) : move_words(std::uint64_t{});
     }

@@ -2,6 +2,7 @@
 #include <bykey/cuda/launch.cuh>
 
 #include "core/aggregate_rows.hpp"
+#include "core/grouping_rows.hpp"
 #include "core/join_rows.hpp"
 #include "core/key_rows.hpp"
 
@@ -36,7 +37,18 @@ template void each_row(const stream&, std::size_t, const write_lone_row&);
 template void each_row(const stream&, std::size_t, const place_pair&);
 template void each_row(const stream&, std::size_t, const write_unmatched_right&);
 template void each_row(const stream&, std::size_t, const derive_word&);
-template void each_row(const stream&, std::size_t, const split_into_digits&);
+template void each_row(const stream&, std::size_t, const carry_words&);
+template void each_row(const stream&, std::size_t, const mark_first_row&);
+template void each_row(const stream&, std::size_t, const list_by_marks&);
+template void each_row(const stream&, std::size_t, const scatter_index&);
+template void each_row(const stream&, std::size_t, const draw_sample&);
+template void each_row(const stream&, std::size_t, const mark_run_starts&);
+template void each_row(const stream&, std::size_t, const hash_wide_key&);
+template void each_row(const stream&, std::size_t, const find_collision&);
+template void each_row(const stream&, std::size_t, const widen_key<std::int8_t>&);
+template void each_row(const stream&, std::size_t, const widen_key<std::uint8_t>&);
+template void each_row(const stream&, std::size_t, const widen_key<std::int16_t>&);
+template void each_row(const stream&, std::size_t, const widen_key<std::uint16_t>&);
 template void each_row(const stream&, std::size_t, const join_digits&);
 template void each_row(const stream&, std::size_t, const finish_aggregate&);
 template void each_row(const stream&, std::size_t, const merge_aggregate&);

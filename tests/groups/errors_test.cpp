@@ -15,6 +15,11 @@ BYKEY_TEST("bad keys and values are named", "[errors]") {
   CHECK_THROWS_WITH(bk::unique(s, std::tie(three, four)), ContainsSubstring("has 4 rows"));
   CHECK_THROWS_WITH(bk::unique(s, opaque, {.order = bk::order::sorted}),
                     ContainsSubstring("not numbers"));
+  CHECK_THROWS_WITH(bk::unique(s, three, {static_cast<bk::order>(7)}),
+                    "unique: order 7 is unknown");
+  const bk::column hollow{three.data(), 3, {bk::element_type::int32, 0}, s.device()};
+  CHECK_THROWS_WITH(bk::group_by(s, bk::key_columns{three}, {{bk::aggregation::sum, hollow}}),
+                    ContainsSubstring("no elements"));
   CHECK_THROWS_WITH(bk::unique(s, three, bk::into(three)), ContainsSubstring("overlaps"));
   CHECK_THROWS_WITH(bk::group_by(s, three, agg::sum(four)),
                     "group_by: values has 4 rows, but keys has 3");

@@ -74,8 +74,8 @@ BYKEY_TEST(
       uniform<value>(s, rows, 2, value(std::is_unsigned_v<value> ? 1 : -100), value(100));
   const reference_groups expected{keys.to_host(s), order};
 
-  for (const bk::group_plan plan :
-       {bk::group_plan::automatic, bk::group_plan::one_pass, bk::group_plan::two_passes}) {
+  for (const bk::group_plan plan : {bk::group_plan::automatic, bk::group_plan::one_pass,
+                                    bk::group_plan::two_passes, bk::group_plan::sliced}) {
     CAPTURE(rows, plan);
     const bk::group_options options{order, plan == bk::group_plan::one_pass, {plan}};
     const auto found = with_all_aggregates(
@@ -171,6 +171,46 @@ BYKEY_TEST("reproducible sums have the same bits on every back end and plan", "[
   const bk::vector<int> keys{s, {0, 0, 0, 1, 1}};
   CHECK_THAT(std::get<1>(bk::group_by(s, keys, {.reproducible = true}, agg::sum(values))),
              equals(s, {1.0, 0x1p-1073}));
+}
+
+BYKEY_TEST("aggregates that come to the same words each get a column", "[group_by]") {
+  const bk::stream s = BYKEY_STREAM();
+  const bk::vector<int> keys{s, {7, 5, 7}};
+  const auto [groups, counts, sums, again, means] =
+      bk::group_by(s, keys, agg::count(), agg::sum(keys), agg::count(), agg::mean(keys));
+  CHECK_THAT(counts, equals(s, {2, 1}));
+  CHECK_THAT(again, equals(s, {2, 1}));
+  CHECK_THAT(sums, equals(s, {14, 5}));
+  CHECK_THAT(means, equals(s, {7.0, 5.0}));
+}
+
+BYKEY_TEST("a group-by in little memory gives the same bits", "[group_by][memory]") {
+  limited_memory memory{3 << 20};
+  const bk::stream s = BYKEY_STREAM();
+  const auto keys = zipf<std::int64_t>(s, 600'000, 1, 2000);
+  const auto values = uniform<bk::half>(s, keys.size(), 2, bk::half{-9.0F}, bk::half{9.0F});
+  const auto run = [&](const bk::stream& on) {
+    return with_all_aggregates(values, [&](auto... all) {
+      return bk::group_by(on, keys, {.reproducible = true}, all...);
+    });
+  };
+  CHECK_THAT(run(s.with_memory(memory)), bitwise_equals(s, run(s)));
+
+  bk::vector<std::int64_t> distinct_keys{s, 2000};
+  bk::vector<std::int64_t> inverse{s, keys.size()};
+  memory.set_limit(1 << 20);
+  bk::unique(s.with_memory(memory), keys, {.keys = {distinct_keys}, .inverse = inverse});
+  CHECK_THAT(bk::gather(s, distinct_keys, inverse), equals(s, keys));
+}
+
+BYKEY_TEST("scratch does not grow with the width of the values", "[group_by][memory]") {
+  limited_memory memory;
+  const bk::stream s = BYKEY_STREAM();
+  const auto keys = sampled<int>(s, 100'000, 1, 10);
+  const auto values = uniform<std::array<std::int8_t, 64>>(s, keys.size(), 2);
+  const auto [groups, sums] = bk::group_by(s.with_memory(memory), keys, agg::sum(values));
+  CHECK(groups.size() == 10);
+  CHECK(memory.stats().peak_bytes < 3 * keys.size() * 64);
 }
 
 BYKEY_TEST("group_by writes to the caller's memory", "[group_by]") {

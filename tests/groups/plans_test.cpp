@@ -21,7 +21,57 @@ void check_against_sorting(const bk::stream& s, const bk::vector<Key>& keys,
   REQUIRE_THAT(firsts, equals(s, bk::unique_by_key(s, sorted, rows).second));
 }
 
+/// The default order, and all that `unique` tells.
+template <class Key>
+void check_unique_against_sorting(const bk::stream& s, const bk::vector<Key>& keys) {
+  CAPTURE(keys.size());
+  const auto rows = bk::argsort(s, keys);
+  const auto sorted = bk::gather(s, keys, rows);
+  auto [expected_keys, expected_first] = bk::unique_by_key(s, sorted, rows);
+  auto expected_counts = bk::run_length_encode(s, sorted).second;
+  for (const bk::order order : {bk::order::sorted, bk::order::first_seen}) {
+    if (order == bk::order::first_seen) {
+      expected_counts = bk::gather(s, expected_counts, bk::argsort(s, expected_first));
+      bk::sort_by_key(s, expected_first, expected_keys);
+    }
+    const auto found = bk::unique(s, keys, {order, true, true, true});
+    REQUIRE_THAT(found.keys, equals(s, expected_keys));
+    REQUIRE_THAT(found.first, equals(s, expected_first));
+    REQUIRE_THAT(found.counts, equals(s, expected_counts));
+    REQUIRE_THAT(bk::gather(s, found.keys, found.inverse), equals(s, keys));
+    REQUIRE_THAT(bk::unique(s, keys, {order}).keys, equals(s, expected_keys));
+  }
+}
+
 }  // namespace
+
+BYKEY_TEST("the automatic plan takes keys of every spread", "[group_by]",
+           type_list<std::int32_t, std::uint64_t>) {
+  using key = get<0, TestType>;
+  const bk::stream s = BYKEY_STREAM();
+  const cpu_thread_scope threads{3};
+  const std::size_t rows = s.device().is_cuda() ? GENERATE(700'001, 5'000'001) : 300'001;
+  const auto check = [&](const bk::vector<key>& keys) {
+    check_against_sorting(s, keys, {});
+    check_unique_against_sorting(s, keys);
+  };
+  for (const std::size_t groups : {5, 7000, 14'000, 100'000, 50'000'000}) {
+    check(sampled<key>(s, rows, groups, groups));
+  }
+  for (const std::size_t longest : {8, 40}) check(runs<key>(s, rows, 2, 1, longest));
+
+  // Long runs in the first rows alone.
+  auto mixed = distinct<key>(s, rows, 1);
+  bk::copy(s, runs<key>(s, rows / 10, 3, 20, 30), bk::into(mixed));
+  check(mixed);
+
+  // A small range around 0, with a few keys far outside it.
+  const auto range = bk::copy(s, bk::counting{static_cast<key>(-4000), 9000});
+  auto dense = bk::gather(s, range, uniform<int>(s, rows, 4, 0, 8999));
+  check(dense);
+  bk::copy(s, distinct<key>(s, 5, 1), bk::into(dense.slice(rows / 2 + 7, 5)));
+  check(dense);
+}
 
 BYKEY_TEST("every plan takes any number of groups", "[group_by]",
            type_list<std::uint32_t, std::int64_t>) {

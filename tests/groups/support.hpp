@@ -13,7 +13,7 @@
 #define EVERY_GROUP_PLAN()                                                                         \
   bykey::group_tuning {                                                                            \
     GENERATE(bykey::group_plan::automatic, bykey::group_plan::direct, bykey::group_plan::one_pass, \
-             bykey::group_plan::two_passes)                                                        \
+             bykey::group_plan::two_passes, bykey::group_plan::sliced)                             \
   }
 
 namespace bk = bykey;

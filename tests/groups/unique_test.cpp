@@ -16,8 +16,9 @@ template <class Key>
 void check_unique(const bk::stream& s, const bk::vector<Key>& keys) {
   for (const bk::order order : {bk::order::first_seen, bk::order::sorted}) {
     const reference_groups expected{keys.to_host(s), order};
-    for (const bk::group_plan plan : {bk::group_plan::automatic, bk::group_plan::direct,
-                                      bk::group_plan::one_pass, bk::group_plan::two_passes}) {
+    for (const bk::group_plan plan :
+         {bk::group_plan::automatic, bk::group_plan::direct, bk::group_plan::one_pass,
+          bk::group_plan::two_passes, bk::group_plan::sorting, bk::group_plan::sliced}) {
       CAPTURE(keys.size(), order, plan);
       const auto found = bk::unique(s, keys, everything(order, {plan}));
       REQUIRE_THAT(found.keys, equals(s, expected.keys));
@@ -35,10 +36,10 @@ void check_unique(const bk::stream& s, const bk::vector<Key>& keys) {
 }  // namespace
 
 BYKEY_TEST("unique agrees with a serial loop", "[unique]",
-           type_list<std::int8_t, std::int32_t, std::uint64_t, double, triple>) {
+           type_list<std::int8_t, std::uint16_t, std::int32_t, std::uint64_t, double, triple>) {
   using key = get<0, TestType>;
   const bk::stream s = BYKEY_STREAM();
-  for (const std::size_t rows : {0, 1, 33, 12'001}) {
+  for (const std::size_t rows : {0, 1, 33, 1024, 4096, 12'001}) {
     check_unique(s,
                  zipf<key>(s, rows, rows, std::min<std::size_t>(9000, distinct_count<key>()), 0.5));
   }
@@ -55,6 +56,13 @@ BYKEY_TEST("unique takes every integer as a key", "[unique]",
   check_unique(s, dense);
   dense.set(s, 1, 1'000'000'000);
   check_unique(s, dense);
+}
+
+BYKEY_TEST("wide keys with the same hash stay apart", "[unique]") {
+  const bk::stream s = BYKEY_STREAM();
+  // In one call of 30, two of these share the 32 bits that are tried first.
+  const auto keys = distinct<triple>(s, 1 << 14, 1);
+  for (int call = 0; call < 300; ++call) REQUIRE(bk::unique(s, keys).keys.size() == keys.size());
 }
 
 BYKEY_TEST("all NaNs are one key, and so are both zeros", "[unique]") {

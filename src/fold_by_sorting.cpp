@@ -1,0 +1,98 @@
+#include "fold_by_sorting.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <bykey/runs.hpp>
+#include <bykey/scan.hpp>
+#include <bykey/sort.hpp>
+
+#include "core/grouping_rows.hpp"
+#include "core/key_rows.hpp"
+#include "packed_keys.hpp"
+
+namespace bykey::detail {
+namespace {
+
+column keys_of(const stream& s, const fold_rows& rows) {
+  return {rows.keys, rows.count, rows.key_type, s.device()};
+}
+
+}  // namespace
+
+bool can_fold_by_sorting(const fold_rows& rows) {
+  return rows.count > 0 && rows.count <= INT32_MAX &&
+         std::ranges::all_of(std::span{rows.lanes, rows.lane_count}, [](const lane& each) {
+           return each == count_lane || each == first_row_lane;
+         });
+}
+
+bool sorting_pays(const stream& s, const fold_rows& rows, const fold_wishes& wishes) {
+  // With fewer rows, the sample would cost more than sorting saves.
+  const std::size_t fewest_rows = s.device().is_cuda() ? 1 << 19 : 1 << 11;
+  if (wishes.listed != order::sorted || rows.count < fewest_rows) return false;
+  // The most rows to a group. On the GPU, a small sort is bound by its launches.
+  const double most_each = s.device().is_cuda() && rows.count <= 1 << 21 ? 12 : 3;
+  // Of d draws from n rows, d^2 / 2n repeat if all keys differ, and as many again for each other
+  // row that has a row's key.
+  const auto count = static_cast<double>(rows.count);
+  const auto seem_distinct = [&](double wanted, double slack) {
+    const auto draws = static_cast<std::size_t>(wanted);
+    any_vector sample{s, draws, rows.key_type};
+    each_row(s, draws,
+             draw_sample{index_array{as_integers(keys_of(s, rows))}, rows.count,
+                         mutable_index_array{as_integers(sample.view())}});
+    const auto repeats = static_cast<double>(draws - fold(s, {sample.view(), {}}, {}).size());
+    return repeats <= wanted * wanted / (2 * count) * (1 + most_each) + slack;
+  };
+  // A small sample is enough to turn most inputs away.
+  constexpr double few = 1024;
+  const double enough = std::sqrt(32 * count / (1 + most_each));
+  return (enough < 4 * few || seem_distinct(few, 3)) && seem_distinct(enough, 0);
+}
+
+fold_result fold_by_sorting(const stream& s, const fold_rows& rows, const fold_wishes& wishes) {
+  const std::span lanes{rows.lanes, rows.lane_count};
+  const auto index_of = [&](const lane& which) {
+    return static_cast<std::size_t>(std::ranges::find(lanes, which) - lanes.begin());
+  };
+  const bool finds_first = index_of(first_row_lane) < lanes.size();
+  const bool counts = index_of(count_lane) < lanes.size();
+
+  any_vector sorted{s, rows.count, rows.key_type};
+  auto order = new_output<std::int32_t>(s, finds_first || wishes.numbers_rows() ? rows.count : 0);
+  if (order.size() > 0) {
+    sort_words(s, keys_of(s, rows), sorted.data(), order);
+  } else {
+    copy_bytes(s, sorted.data(), rows.keys, sorted.view().bytes());
+    sort(s, sorted.view());
+  }
+  const column words = as_integers(sorted.view());
+
+  fold_result groups{s, rows, rows.count};
+  groups.listed = order::sorted;
+  if (wishes.numbers_rows()) {
+    auto runs = new_output<std::int32_t>(s, rows.count);
+    each_row(s, rows.count, mark_run_starts{index_array{words}, runs.data()});
+    inclusive_scan(s, runs, into(runs));
+    groups.groups_of_rows = {s, rows.count, {wishes.numbering}};
+    each_row(s, rows.count,
+             scatter_index{row_map{runs}, row_map{order},
+                           mutable_index_array{groups.groups_of_rows.view()}});
+  }
+  const mutable_column keys = as_integers(groups.keys.view());
+  auto narrow = new_output<std::int32_t>(s, finds_first || !counts ? rows.count : 0);
+  const mutable_column lengths =
+      counts ? groups.lanes[index_of(count_lane)].view() : mutable_column{narrow};
+  const std::size_t size = run_length_encode(s, words, keys, lengths).get();
+  if (finds_first) {
+    unique_by_key(s, words, input_column{order}, keys, narrow);
+    each_row(s, size,
+             copy_index{index_array{narrow},
+                        mutable_index_array{groups.lanes[index_of(first_row_lane)].view()}});
+  }
+  groups.resize(s, size);
+  return groups;
+}
+
+}  // namespace bykey::detail

@@ -1,0 +1,124 @@
+// Listing the groups of a `grouping`, and writing them out.
+#include <bykey/scan.hpp>
+#include <bykey/sort.hpp>
+
+#include "core/grouping_rows.hpp"
+#include "core/slices.hpp"
+#include "core/sort_job.hpp"
+#include "grouping.hpp"
+
+namespace bykey::detail {
+
+void grouping::list_by_key() {
+  if (!is_number()) {
+    listing_ = sorted_order(stream_, group_keys(), types_);
+  } else if (terms_.empty() && groups_.groups_of_rows.size() == 0) {
+    // With nothing else to move, the groups can be numbered in order.
+    sort(stream_, groups_.keys.view());
+  } else {
+    listing_ = {stream_, size(), index_type(size())};
+    listed_keys_ = {stream_, size(), groups_.keys.type()};
+    sort_words(stream_, groups_.keys.view(), listed_keys_.data(), listing_.view());
+  }
+  sorted_ = true;
+}
+
+void grouping::list_by_first_row() {
+  const std::uint64_t* first_rows = words({first_row_lane});
+  any_vector listing{stream_, size(), index_type(size())};
+  // On the GPU, fewer groups are sorted in one launch, and more miss the cache with their marks.
+  const bool marks_pay = stream_.device().is_cuda() ? size() > small_sort_rows && size() <= 1 << 21
+                                                    : size() > rows() / 256 && size() <= INT32_MAX;
+  if (marks_pay) {
+    vector<std::uint64_t> marks{stream_, rows() / 32 + 2};
+    each_row(stream_, size(), mark_first_row{first_rows, marks.data()});
+    exclusive_scan(stream_, marks, into(marks));
+    each_row(stream_, size(),
+             list_by_marks{first_rows, marks.data(), listing.data<std::int32_t>()});
+  } else {
+    any_vector narrow{stream_, size(), index_type(rows())};
+    write_words({first_row_lane}, narrow.view());
+    sort_words(stream_, narrow.view(), narrow.data(), listing.view());
+  }
+  listing_ = std::move(listing);
+}
+
+void grouping::write_keys(const std::vector<mutable_column>& columns) const {
+  if (listed_keys_.size() > 0)
+    return unpack_keys(stream_, listed_keys_.view(), {}, size(), columns);
+  unpack_keys(stream_, group_keys(), listing(), size(), columns);
+}
+
+void grouping::write_words(const term& which, const mutable_column& output) const {
+  const column all{words(which), size(), row_type_of<std::int64_t>, stream_.device()};
+  each_row(stream_, size(), copy_index{index_array{all}, mutable_index_array{output}, listing()});
+}
+
+void grouping::write_inverse(const mutable_column& output) {
+  if (rows() == 0) return;
+  const mutable_index_array to{output};
+  if (groups_.groups_of_rows.size() > 0) {
+    const column groups = groups_.groups_of_rows.view();
+    if (listing_.size() == 0) return each_row(stream_, rows(), copy_index{index_array{groups}, to});
+    any_vector places{stream_, size(), listing_.type()};
+    each_row(stream_, size(), scatter_index{{}, listing(), mutable_index_array{places.view()}});
+    return each_row(stream_, rows(), copy_index{index_array{places.view()}, to, row_map{groups}});
+  }
+
+  any_vector listed;
+  column keys = listed_keys_.size() > 0 ? listed_keys_.view() : groups_.keys.view();
+  if (listing_.size() > 0 && listed_keys_.size() == 0) {
+    listed = {stream_, size(), keys.type};
+    permute(stream_, keys, listing_.view(), listed.data());
+    keys = listed.view();
+  }
+  // On the GPU, a short search takes less time than the launches that build a table.
+  if (sorted_ && is_number() && stream_.device().is_cuda() && rows() <= 1 << 20) {
+    return lower_bound(stream_, keys, input_column{row_words({0, rows()})}, output);
+  }
+  const key_lookup lookup{
+      stream_, as_integers(keys), key_lookup::keys_are::distinct, {.queries = rows()}};
+  in_slices(rows(), slice_rows_, [&](std::size_t first, std::size_t count) {
+    lookup.find(stream_, as_integers(row_words({first, count})), slice_of(output, first, count));
+  });
+}
+
+bool grouping::is_snug() const {
+  constexpr std::size_t few = 4096;
+  return groups_.room <= size() + size() / 4 + few;
+}
+
+std::vector<any_vector> grouping::take_keys() && {
+  std::vector<any_vector> columns;
+  const bool are_the_callers = is_number() && groups_.keys.type() == types_[0];
+  if (are_the_callers && listed_keys_.size() > 0) {
+    columns.push_back(std::move(listed_keys_));
+  } else if (are_the_callers && listing_.size() == 0 && is_snug()) {
+    columns.push_back(std::move(groups_.keys));
+  } else {
+    columns = new_columns(stream_, size(), types_);
+    write_keys(views_of(columns));
+  }
+  return columns;
+}
+
+any_vector grouping::take_words(const term& which) {
+  any_vector& own = groups_.lanes[index_of(which)];
+  if (listing_.size() == 0 && own.size() > 0 && is_snug()) return std::move(own);
+  any_vector copy{stream_, size(), row_type_of<std::int64_t>};
+  write_words(which, copy.view());
+  return copy;
+}
+
+any_vector grouping::take_inverse() {
+  any_vector& own = groups_.groups_of_rows;
+  if (own.size() > 0 && own.type() == row_type_of<std::int64_t>) {
+    if (listing_.size() > 0) write_inverse(own.view());
+    return std::move(own);
+  }
+  any_vector inverse{stream_, rows(), row_type_of<std::int64_t>};
+  write_inverse(inverse.view());
+  return inverse;
+}
+
+}  // namespace bykey::detail
