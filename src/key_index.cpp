@@ -1,10 +1,13 @@
 #include <bykey/key_index.hpp>
 
+#include <algorithm>
+
 #include <bykey/copy.hpp>
 #include <bykey/unique.hpp>
 
 #include "core/key_rows.hpp"
 #include "core/slices.hpp"
+#include "core/small_lookup.hpp"
 #include "packed_keys.hpp"
 
 namespace bykey {
@@ -29,16 +32,31 @@ void find_ids(const stream& s, const table& known, const key_columns& keys,
   in_slices(keys.rows(), keys.rows(), slice);
 }
 
-/// Each key once, in order. Waits.
+constexpr std::size_t many_keys = 1 << 20;
+
+/// Flags the first row of each key, and returns their number. Waits.
+std::size_t flag_first_rows(const stream& s, const column& keys, vector<flag>& is_first) {
+  const bool is_word = keys.type.element != element_type::opaque;
+  if (s.device().is_cpu() && is_word && keys.size <= most_small_keys(false)) {
+    const buffer slots{s, small_slots_for(keys.size) * sizeof(std::uint16_t)};
+    const small_job job{keys.data, static_cast<std::uint32_t>(keys.size),
+                        static_cast<std::uint32_t>(keys.type.bytes()), draw_seed()};
+    cpu::build_small(job, slots.data<std::uint16_t>(), is_first.data());
+    return std::count(is_first.data(), is_first.data() + keys.size, flag{1});
+  }
+  const bool grows = keys.size > many_keys;
+  table seen{s, {.key = keys.type, .grows = grows}, grows ? 0 : keys.size};
+  return seen.insert(s, keys, {.inserted = is_first}).get().inserted;
+}
+
+/// Each key once, in order. There is at least one. Waits.
 any_vector distinct_of(const stream& s, const column& keys) {
   // `unique` partitions, which pays only for many keys of one word.
-  const bool many = keys.size > 1 << 20;
-  if (many && keys.type.element != element_type::opaque) {
+  if (keys.size > many_keys && keys.type.element != element_type::opaque) {
     return std::move(unique(s, key_columns{keys}).keys[0]);
   }
-  table seen{s, {.key = keys.type, .grows = many}, many ? 0 : keys.size};
   auto is_first = new_output<flag>(s, keys.size);
-  any_vector distinct{s, seen.insert(s, keys, {.inserted = is_first}).get().inserted, keys.type};
+  any_vector distinct{s, flag_first_rows(s, keys, is_first), keys.type};
   if (distinct.size() == keys.size) {
     copy_bytes(s, distinct.data(), keys.data, keys.bytes());
   } else {
@@ -75,33 +93,42 @@ void any_key_index::encode(const stream& s, const key_columns& keys, const mutab
   check_apart(call, "ids", ids, keys);
   call.run(keys.rows(), [&] {
     const std::size_t known = size();
-    mutable_column signed_ids = ids;
-    if (ids.type.bytes() == id_type.bytes()) signed_ids.type = id_type;
-    any_vector fresh;
-    in_slices(keys.rows(), keys.rows(), [&](std::size_t first, std::size_t count) {
-      const packed_keys packed{s, slice_of(keys, first, count)};
-      if (known == 0 && first == 0) {
-        fresh = distinct_of(s, packed.rows);
-        return;
-      }
-      const mutable_column some = slice_of(signed_ids, first, count);
-      find_ids(s, ids_, packed.rows, some);
-      add_missing(s, fresh, packed.rows, some);
-    });
-    if (fresh.size() == 0) return;
-    call.indices("ids", ids, known + fresh.size());
-    add_keys(s, std::move(fresh));
-    if (size() - known == keys.rows()) {
-      return iota(s, slice_of(ids, 0, keys.rows()), static_cast<std::int64_t>(known));
-    }
     try {
-      find_ids(s, ids_, keys, signed_ids);
-    } catch (const out_of_memory&) {
-      ids_.erase(s, slice_of(keys_.view(), known, size() - known));
+      number_keys(s, keys, slice_of(ids, 0, keys.rows()));
+    } catch (const error&) {
+      if (size() > known) ids_.erase(s, slice_of(keys_.view(), known, size() - known));
       keys_.resize(s, known);
       throw;
     }
   });
+}
+
+void any_key_index::number_keys(const stream& s, const key_columns& keys, mutable_column ids) {
+  const std::size_t known = size();
+  if (ids.type.bytes() == id_type.bytes()) ids.type = id_type;
+  // If the first rows have few keys, those are likely to settle most others by a lookup alone.
+  constexpr std::size_t lead = 4096;
+  if (known == 0 && s.device().is_cpu() && keys.rows() > most_small_keys(false)) {
+    any_vector first_keys = distinct_of(s, packed_keys{s, slice_of(keys, 0, lead)}.rows);
+    if (first_keys.size() < lead / 4) add_keys(s, std::move(first_keys));
+  }
+
+  any_vector fresh;
+  in_slices(keys.rows(), keys.rows(), [&](std::size_t first, std::size_t count) {
+    const packed_keys packed{s, slice_of(keys, first, count)};
+    if (size() == 0 && first == 0) {
+      fresh = distinct_of(s, packed.rows);
+      return;
+    }
+    const mutable_column some = slice_of(ids, first, count);
+    find_ids(s, ids_, packed.rows, some);
+    add_missing(s, fresh, packed.rows, some);
+  });
+  if (fresh.size() == 0) return;
+  ordered_call{"encode", s}.indices("ids", ids, size() + fresh.size());
+  add_keys(s, std::move(fresh));
+  if (size() - known == keys.rows()) return iota(s, ids, static_cast<std::int64_t>(known));
+  find_ids(s, ids_, keys, ids);
 }
 
 void any_key_index::add_keys(const stream& s, any_vector fresh) {

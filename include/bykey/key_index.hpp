@@ -28,6 +28,7 @@ class any_key_index {
   void clear(const stream& s);
 
  private:
+  void number_keys(const stream& s, const key_columns& keys, mutable_column ids);
   void add_keys(const stream& s, any_vector fresh);
 
   std::vector<row_type> types_;

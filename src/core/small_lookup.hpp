@@ -92,8 +92,8 @@ struct small_job {
 struct tally_job;
 
 namespace cpu {
-/// Fills `slots`, and returns whether any key repeats.
-bool build_small(const small_job& job, std::uint16_t* slots);
+/// Fills `slots`, and returns whether any key repeats. It can flag the first row of each key.
+bool build_small(const small_job& job, std::uint16_t* slots, flag* is_first = nullptr);
 void find_small(const small_job& job, const std::uint16_t* slots);
 }  // namespace cpu
 

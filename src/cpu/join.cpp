@@ -162,11 +162,15 @@ void write_share(const write_job& job, const write_job::share& mine) {
 
 }  // namespace
 
-bool build_small(const small_job& job, std::uint16_t* slots) {
+bool build_small(const small_job& job, std::uint16_t* slots, flag* is_first) {
   std::fill_n(slots, small_slots_for(job.key_count), 0);
   return with_small_lookup(job, slots, [&](const auto index) {
     bool repeats = false;
-    for (std::uint32_t row = 0; row < job.key_count; ++row) repeats |= index.insert(row);
+    for (std::uint32_t row = 0; row < job.key_count; ++row) {
+      const bool seen = index.insert(row);
+      repeats |= seen;
+      if (is_first != nullptr) is_first[row] = !seen;
+    }
     return repeats;
   });
 }

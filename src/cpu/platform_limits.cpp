@@ -20,7 +20,7 @@ std::size_t cgroup_memory_limit(const std::string& root) {
     for (std::size_t end = path.size(); end != std::string::npos; end = path.rfind('/')) {
       path.resize(end);
       std::size_t limit = 0;
-      if (std::ifstream{mount + path + file} >> limit) lowest = std::min(lowest, limit);
+      if (std::ifstream{(mount + path).append(file)} >> limit) lowest = std::min(lowest, limit);
     }
   }
   return lowest;

@@ -45,3 +45,15 @@ BYKEY_TEST("a key index writes ids of any integer type", "[key_index]",
   index.encode(s, bk::vector<int>{s, {9, 8, 6, 9}}, bk::into(ids));
   CHECK_THAT(ids, equals(s, {2, 1, 3, 2}));
 }
+
+BYKEY_TEST("a long first batch gets the ids that unique gives", "[key_index]") {
+  const bk::stream s = BYKEY_STREAM();
+  const auto check = [&](const bk::vector<std::int64_t>& keys) {
+    CHECK_THAT(bk::key_index<std::int64_t>{s}.encode(s, keys),
+               equals(s, bk::unique(s, keys, {.inverse = true}).inverse));
+  };
+  check(sampled<std::int64_t>(s, 30'000, 1, 100));
+  check(zipf<std::int64_t>(s, 30'000, 1, 10'000, 1.5));
+  check(distinct<std::int64_t>(s, 30'000, 1));
+  check(sampled<std::int64_t>(s, 1'100'000, 1, 500'000));
+}
