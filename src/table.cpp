@@ -153,7 +153,8 @@ pending<std::size_t> table::erase(const stream& s, column keys) {
   const auto check = [&] { verify(s); };
   call what{"erase", s, keys.size, check};
   const auto kernel = [&] {
-    engine_->erase(s, storage_.ref(), field{keys}, keys.size, erased.data());
+    engine_->erase(what, storage_.ref(),
+                   {.count = keys.size, .keys = field{keys}, .plan = plan_, .hits = erased.data()});
   };
   dispatch(what, kernel, kernel);
   return erased;

@@ -29,7 +29,7 @@ struct visit_bucket {
         function(key.object);
       } else {
         raw_object<Value> value;
-        slots.read_value(bucket, lowest_bit(used), cell_of(value.object));
+        cell_of(value.object).assign(slots.value_at(bucket, lowest_bit(used)));
         function(key.object, value.object);
       }
     }

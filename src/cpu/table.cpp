@@ -24,10 +24,9 @@ void engine::lookup(call&, const table_ref& table, const lookup_batch& batch) co
   });
 }
 
-void engine::erase(const stream&, const table_ref& table, field keys, std::size_t count,
-                   std::uint64_t* erased) const {
-  parallel_ranges(count, task_items, [&](std::size_t begin, std::size_t end) {
-    atomic_add(erased, loops_.erase(table, keys.from(begin), end - begin));
+void engine::erase(call&, const table_ref& table, const lookup_batch& batch) const {
+  parallel_ranges(batch.count, task_items, [&](std::size_t begin, std::size_t end) {
+    atomic_add(batch.hits, loops_.erase(table, batch.keys.from(begin), end - begin));
   });
 }
 
@@ -64,7 +63,7 @@ void list_items(const table_ref& table, const item_listing& out) {
     for (std::size_t i = 0; i < count; ++i) {
       slots.read_key(used[i] / 16, used[i] % 16, out.keys[first + i]);
       if (table.value_bytes > 0)
-        slots.read_value(used[i] / 16, used[i] % 16, out.values[first + i]);
+        out.values[first + i].assign(slots.value_at(used[i] / 16, used[i] % 16));
     }
   });
 }

@@ -52,7 +52,9 @@ __global__ void __launch_bounds__(tile_threads)
   for (; occupied != 0; occupied &= occupied - 1, ++before) {
     const std::size_t row = block_first + before;
     slots.read_key(bucket, lowest_bit(occupied), out.keys[row]);
-    if (out.values.data != nullptr) slots.read_value(bucket, lowest_bit(occupied), out.values[row]);
+    if (out.values.data != nullptr) {
+      copy_cell(out.values[row], slots.value_at(bucket, lowest_bit(occupied)));
+    }
   }
 }
 
@@ -94,9 +96,8 @@ void engine::lookup(call& what, const table_ref& table, const lookup_batch& batc
   kernels_.lookup(s, table, batch);
 }
 
-void engine::erase(const stream& s, const table_ref& table, field keys, std::size_t count,
-                   std::uint64_t* erased) const {
-  kernels_.erase(s, table, keys, count, erased);
+void engine::erase(call& what, const table_ref& table, const lookup_batch& batch) const {
+  kernels_.erase(what.on, table, batch.keys, batch.count, batch.hits);
 }
 
 void engine::copy_items(const stream& s, const table_ref& from, const table_ref& to) const {

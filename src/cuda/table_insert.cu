@@ -13,6 +13,14 @@ constexpr std::size_t election_rows = 1 << 22;
 constexpr std::size_t apply_rows = 1 << 25;
 /// Below this, the partitioned build's launches cost more than it saves.
 constexpr std::size_t fewest_partitioned_rows = 1 << 19;
+/// From here on a survey, which takes a launch, costs a batch without repeats 2% or less.
+constexpr std::size_t fewest_surveyed_rows = 1 << 22;
+/// A survey that looks for repeats reads one tile in so many, and remembers so many of their keys.
+/// Where 1% of 10^8 rows repeat, it finds about ten.
+constexpr std::uint32_t survey_tile_step = 32;
+constexpr std::uint32_t survey_keys = 1 << 15;
+/// Far more rows than slots are mostly duplicates, whose partitions would overflow.
+constexpr std::size_t most_rows_a_slot = 8;
 /// Row numbers have 32 bits in the partitioned kernels.
 constexpr std::size_t most_partitioned_rows = std::size_t{1} << 31;
 
@@ -105,6 +113,14 @@ class build_plan {
     flags_ = layout.take<build_flags>(1);
     statuses_ = layout.take<segment_status>(segments_);
     sizes_ = layout.take<std::uint32_t>(2 * (std::size_t{groups_} + segments_));
+    surveys_ = rows >= fewest_surveyed_rows || batch.plan == plan::partitioned;
+    if (surveys_) {
+      const auto keys =
+          static_cast<std::uint32_t>(std::min<std::size_t>(rows / 128 + 1, survey_keys));
+      const double share = std::min(1.0, static_cast<double>(keys) * survey_tile_step / rows);
+      survey_ = {survey_tile_step, static_cast<std::uint32_t>(share * ~0U),
+                 layout.take<std::uint64_t>(2 * std::size_t{keys}), 2 * keys};
+    }
     zeroed_bytes_ = layout.bytes();
     // The plain run, the tagged run and the direct insert use the same memory in turn.
     shared_ = layout.take<std::byte>(
@@ -127,8 +143,12 @@ class build_plan {
                               attribute(s.device(), cudaDevAttrMaxSharedMemoryPerBlockOptin);
     // With one pass the batch is small, and carrying tags costs less than two more launches.
     const bool plain_first = !tagged || shift_ > 0;
-    if (plain_first) run_once(s, kernels.plain, table, batch, false, true, tagged);
-    if (tagged) run_once(s, kernels.tagged, table, batch, true, !plain_first, true);
+    build_job job{table,     batch,          {},   {},    shift_, 0, 0, flags_,
+                  statuses_, order_matters_, true, tagged};
+    if (surveys_) kernels.survey(s, job, survey_);
+    if (plain_first) run_once(s, kernels.plain, job, false);
+    job.first_run = !plain_first;
+    if (tagged) run_once(s, kernels.tagged, job, true);
     direct_.run(s, table, batch, shared_, direct_rows_, statuses_, &flags_->any_left);
   }
 
@@ -160,11 +180,10 @@ class build_plan {
     return {coarse, take(at_once, fine_capacity_), at_once, layout.bytes()};
   }
 
-  void run_once(const stream& s, const build_kernels& kernels, const table_ref& table,
-                const insert_batch& batch, bool tagged, bool first_run, bool has_tagged_run) const {
+  void run_once(const stream& s, const build_kernels& kernels, build_job job, bool tagged) const {
     const buffers parts = lay_out(shared_, tagged);
-    build_job job{table, batch,  parts.coarse, parts.fine,     shift_,    0,
-                  0,     flags_, statuses_,    order_matters_, first_run, has_tagged_run};
+    job.coarse = parts.coarse;
+    job.fine = parts.fine;
     kernels.split_batch(s, job);
     while (job.end_segment < segments_) {
       job.fine.first = job.first_segment = job.end_segment;
@@ -177,7 +196,8 @@ class build_plan {
   std::uint32_t segments_, shift_, groups_, coarse_capacity_, fine_capacity_;
   std::size_t direct_rows_, entry_bytes_, zeroed_bytes_, bytes_;
   std::size_t tagged_parts_ = 1;
-  bool order_matters_;
+  bool order_matters_, surveys_;
+  survey_job survey_{};
   build_flags* flags_;
   segment_status* statuses_;
   std::uint32_t* sizes_;
@@ -197,9 +217,11 @@ std::size_t fewest_rows_that_pay(const table_ref& table) {
   return std::max(fewest_partitioned_rows, table.bucket_bytes() / 64);
 }
 
-/// Far more rows than slots are mostly duplicates, whose partitions would overflow.
-bool partitioning_pays(const table_ref& table, std::size_t count) {
-  return count >= fewest_rows_that_pay(table) && count <= 8 * table.slot_count();
+/// A table in the cache is better off on the direct path than with many short slices.
+bool partitioning_pays(device where, const table_ref& table, std::size_t count) {
+  return count >= fewest_rows_that_pay(table) &&
+         (count <= most_rows_a_slot * table.slot_count() ||
+          table.bucket_bytes() > attribute(where, cudaDevAttrL2CacheSize) / 4);
 }
 
 }  // namespace
@@ -208,10 +230,11 @@ void engine::insert(call& what, const table_ref& table, const insert_batch& batc
   const stream& s = what.on;
   const direct_plan direct{kernels_, table, batch};
   if (kernels_.partitioned != nullptr && can_partition(table, batch) &&
-      (batch.plan == plan::automatic ? partitioning_pays(table, batch.count)
+      (batch.plan == plan::automatic ? partitioning_pays(s.device(), table, batch.count)
                                      : batch.plan != plan::direct)) {
-    const std::size_t slices =
-        batch.plan == plan::sliced ? 3 : divide_up(batch.count, most_partitioned_rows);
+    const std::size_t most_rows = std::clamp(most_rows_a_slot * table.slot_count(),
+                                             fewest_surveyed_rows * 2, most_partitioned_rows);
+    const std::size_t slices = batch.plan == plan::sliced ? 3 : divide_up(batch.count, most_rows);
     const slice_scratch scratch = scratch_for_slices(
         s, divide_up(batch.count, slices), fewest_rows_that_pay(table), [&](std::size_t rows) {
           return build_plan{direct, table, batch, rows, nullptr}.scratch_bytes();

@@ -17,6 +17,7 @@ struct build_kernels {
 };
 
 struct partitioned_kernels {
+  void (*survey)(const stream&, const build_job&, survey_job);
   build_kernels plain, tagged;
   void (*lookup)(const stream&, const region_job&);
 };
@@ -49,6 +50,15 @@ build_kernels build_kernels_for() {
 }
 
 template <class Layout>
+void survey_batch(const stream& s, const build_job& job, survey_job survey) {
+  using item = entry_of<Layout>;
+  const std::size_t tiles = divide_up(job.batch.count, tile_entries<item, false>);
+  launch(s,
+         {divide_up(tiles, survey.tile_step), tile_threads, tile_bytes<item, false>, false, true},
+         survey_kernel<Layout>, job, survey);
+}
+
+template <class Layout>
 void lookup_by_region(const stream& s, const region_job& job) {
   using word = typename Layout::word;
   launch(s, job.sort_shape<word>(), sort_queries_kernel<word>, job);
@@ -62,9 +72,9 @@ void lookup_by_region(const stream& s, const region_job& job) {
 template <table_form Form>
 const table_engine& make_engine() {
   using layout = default_layout<Form, true>;
-  static const partitioned_kernels partitioned{build_kernels_for<layout, false>(),
-                                               build_kernels_for<layout, layout::has_value_words>(),
-                                               lookup_by_region<layout>};
+  static const partitioned_kernels partitioned{
+      survey_batch<layout>, build_kernels_for<layout, false>(),
+      build_kernels_for<layout, layout::has_value_words>(), lookup_by_region<layout>};
   static const engine instance{kernels_for<layout>(&partitioned)};
   return instance;
 }

@@ -50,11 +50,11 @@ class segment_builder {
     if (job_.coarse.overflowed(segment_ >> job_.shift) || count_ > job_.fine.capacity) {
       return settle(segment_status::left);
     }
-    if (count_ == 0) return settle(segment_status::built);
     // Once one segment needs the tagged run, most will, and a plain attempt is wasted.
     if (!Tagged && __syncthreads_or(flags.any_duplicates) != 0) {
       return settle(segment_status::has_duplicates);
     }
+    if (count_ == 0) return settle(segment_status::built);
     constexpr unsigned line_items = 128 / sizeof(item);
     if (threadIdx.x * line_items < count_) prefetch(items_ + threadIdx.x * line_items);
     if (Tagged && threadIdx.x * 32 < count_) prefetch(tags() + threadIdx.x * 32);

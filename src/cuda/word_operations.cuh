@@ -16,6 +16,18 @@ __device__ Word identity_of(word_operation which) {
 }
 
 template <class Word>
+__device__ Word combine_words(word_operation which, Word a, Word b) {
+  using number = std::make_signed_t<Word>;
+  using real = std::conditional_t<sizeof(Word) == 4, float, double>;
+  using enum word_operation;
+  if (which == add) return a + b;
+  if (which == add_float) return bit_cast<Word>(bit_cast<real>(a) + bit_cast<real>(b));
+  const bool is_signed = which == signed_minimum || which == signed_maximum;
+  const bool less = is_signed ? static_cast<number>(a) < static_cast<number>(b) : a < b;
+  return less == (which == signed_minimum || which == unsigned_minimum) ? a : b;
+}
+
+template <class Word>
 __device__ void apply_to_word(word_operation which, Word* stored, Word value) {
   using bits = cuda_word<Word>;
   using number = std::make_signed_t<bits>;

@@ -21,40 +21,46 @@ TEST_CASE("of a million copies of a key the first or the last wins", "[table]") 
   REQUIRE(map.bytes() < 4096);
 }
 
-TEST_CASE("large batches with repeats give the serial result", "[table]") {
+// The GPU merges hot keys and looks for repeats ahead only in a batch this large.
+BYKEY_TEST("large batches with repeats give the serial result", "[table]",
+           type_list<std::uint32_t, std::uint64_t>) {
+  using Key = get<0, TestType>;
   const bk::stream s = BYKEY_STREAM();
-  constexpr std::size_t count = 2'200'000;
+  constexpr std::size_t count = 4'400'000;
   constexpr std::uint32_t key_count = 1'500'000;
   const bool skewed = GENERATE(false, true);
-  auto host_keys = uniform<std::uint32_t>(s, count, 1, 0, key_count - 1).to_host(s);
-  for (std::size_t i = 0; skewed && i < count; i += 5) host_keys[i] %= 3;
+  auto host_keys = uniform<Key>(s, count, 1, 0, key_count - 1).to_host(s);
+  for (std::size_t i = 0; skewed && i < count; i += 5) host_keys[i] %= 1 + i % 1001;
   std::vector<std::int32_t> first(key_count, -1);
   std::vector<std::int32_t> last(key_count, -1);
   std::vector<std::int32_t> copies(key_count, 0);
+  std::size_t used = 0;
   for (std::int32_t i = 0; i < static_cast<std::int32_t>(count); ++i) {
-    if (copies[host_keys[i]]++ == 0) first[host_keys[i]] = i;
+    if (copies[host_keys[i]]++ == 0) {
+      first[host_keys[i]] = i;
+      ++used;
+    }
     last[host_keys[i]] = i;
   }
 
   const bk::vector keys{s, host_keys};
   const auto rows = sequence<std::int32_t>(s, count);
-  const auto all_keys = sequence<std::uint32_t>(s, key_count);
-  for (const auto& [plan, threads] : {std::pair{bk::plan::automatic, 2},
-                                      {bk::plan::automatic, 64},
-                                      {bk::plan::direct, 1},
-                                      {bk::plan::sliced, 1}}) {
+  const auto ones = sequence<std::int32_t>(s, count, 1, 0);
+  const auto all_keys = sequence<Key>(s, key_count);
+  const bk::insert_counts into_empty{used, count - used, 0};
+  for (const auto& [plan, threads, capacity] : {std::tuple{bk::plan::automatic, 2, 2 * key_count},
+                                                {bk::plan::automatic, 64, key_count},
+                                                {bk::plan::direct, 1, key_count},
+                                                {bk::plan::sliced, 1, 2 * key_count}}) {
     CAPTURE(skewed, plan, threads);
     const thread_count scope(threads);
-    bk::static_map<std::uint32_t, std::int32_t> map{
-        s, skewed ? key_count : 2 * key_count, {.plan = plan}};
-    REQUIRE(map.insert(s, keys, rows).get().rejected == 0);
+    bk::static_map<Key, std::int32_t> map{s, capacity, {.plan = plan}};
+    REQUIRE(map.insert(s, keys, rows).get() == into_empty);
     REQUIRE_THAT(map.find(s, all_keys, -1).values, equals(s, first));
     REQUIRE(map.insert_or_assign(s, keys, rows).get().present == count);
     REQUIRE_THAT(map.find(s, all_keys, -1).values, equals(s, last));
     map.clear(s);
-    REQUIRE(map.insert_or_apply(s, keys, sequence<std::int32_t>(s, count, 1, 0), bk::plus{})
-                .get()
-                .rejected == 0);
+    REQUIRE(map.insert_or_apply(s, keys, ones, bk::plus{}).get() == into_empty);
     REQUIRE_THAT(map.find(s, all_keys).values, equals(s, copies));
   }
 }
@@ -83,7 +89,7 @@ BYKEY_TEST("the built-in operators agree with a serial loop", "[table]",
   using T = get<0, TestType>;
   const bk::stream s = BYKEY_STREAM();
   const bk::table_options options = EVERY_PLAN();
-  const auto keys = uniform<std::int32_t>(s, 6000, 1, 0, 999);
+  const auto keys = zipf<std::int32_t>(s, 6000, 1, 1000, sizeof(T) > 2 ? 1.2 : 0.0);
   const auto host_keys = keys.to_host(s);
   // Small whole numbers add exactly in any order.
   std::vector<T> values;

@@ -77,6 +77,8 @@ const std::vector<bk::table_type> table_types{
     {{uint32}, {{uint64, 6}}},
     {{uint8, 9}, {{uint128}}},
     {{uint64, 8}, {{uint8, 3}}},
+    {{uint64}, {{uint32, 35}}},
+    {{uint32}, {{uint8, 33}}},
 };
 
 }  // namespace

@@ -266,14 +266,17 @@ class table_core {
     }
   }
 
-  /// Inserts the item at `position` of another table, if there is one.
-  BYKEY_INLINE void adopt(const table_core& other, std::uint64_t position) const {
+  /// Inserts the item at `position` of another table, if there is one. `copy(to, from)` copies a
+  /// value that lies in a row.
+  template <class Copy>
+  BYKEY_INLINE void adopt(const table_core& other, std::uint64_t position, const Copy& copy) const {
     if (*other.key_word(position) == empty) return;
+    const word value = Layout::has_value_words ? *other.value_word(position) : 0;
     const std::uint64_t target = insert(query_at(other, position)).position;
     if constexpr (Layout::has_rows) {
-      set_value(target, other.value_at(position));
+      copy(value_at(target), other.value_at(position));
     } else if constexpr (Layout::has_value_words) {
-      *value_word(target) = *other.value_word(position);
+      *value_word(target) = value;
     }
   }
 

@@ -118,9 +118,8 @@ class table_engine {
   virtual bucket_shape shape() const = 0;
   virtual void insert(call& what, const table_ref& table, const insert_batch& batch) const = 0;
   virtual void lookup(call& what, const table_ref& table, const lookup_batch& batch) const = 0;
-  /// Adds the number of keys removed to `*erased`.
-  virtual void erase(const stream& s, const table_ref& table, field keys, std::size_t count,
-                     std::uint64_t* erased) const = 0;
+  /// Removes the batch's keys, and adds their number to `*batch.hits`.
+  virtual void erase(call& what, const table_ref& table, const lookup_batch& batch) const = 0;
   /// Inserts all items of `from` into the empty table `to`.
   virtual void copy_items(const stream& s, const table_ref& from, const table_ref& to) const = 0;
 

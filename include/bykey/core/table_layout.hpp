@@ -45,8 +45,8 @@ struct table_state {
 
   /// The running totals of one call on the GPU. They are zero between calls.
   struct totals {
-    std::uint64_t built_inserted, built_present;
-    std::uint64_t inserted[2], present[2], rejected;
+    std::uint64_t built_inserted, built_present, merged;
+    std::uint64_t inserted[2], present[2], rejected, masked;
     std::uint32_t blocks_done;
   } work;
 };

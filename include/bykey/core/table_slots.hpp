@@ -48,9 +48,10 @@ class slot_reader {
     to.set_word(0, bucket == table_.bucket_count ? ~std::uint64_t{0} : read_word(bucket, slot));
   }
 
-  BYKEY_INLINE void read_value(std::size_t bucket, unsigned slot, mutable_cell to) const {
-    if (!table_.shape.has_rows) return to.set_word(0, read_word(bucket, table_.shape.slots + slot));
-    to.assign(table_.row_value(bucket * table_.shape.slots + slot));
+  BYKEY_INLINE cell value_at(std::size_t bucket, unsigned slot) const {
+    if (table_.shape.has_rows) return table_.row_value(bucket * table_.shape.slots + slot);
+    return {word_at(bucket, table_.shape.slots + slot), table_.value_bytes,
+            alignment_in(table_.value_bytes)};
   }
 
  private:

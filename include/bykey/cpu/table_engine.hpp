@@ -84,7 +84,9 @@ table_loops loops_for(fast_loops fast) {
                         std::uint64_t end) {
     const shared_core source{from};
     const shared_core target{to};
-    for (std::uint64_t position = begin; position < end; ++position) target.adopt(source, position);
+    for (std::uint64_t position = begin; position < end; ++position) {
+      target.adopt(source, position, [](mutable_cell into, cell value) { into.assign(value); });
+    }
   };
   if constexpr (Layout::has_rows) {
     return {shape_of<Layout>, fast, fast.insert, erase, mark_paths, adopt};
@@ -101,8 +103,7 @@ class engine final : public table_engine {
   bucket_shape shape() const override { return loops_.shape; }
   void insert(call& what, const table_ref& table, const insert_batch& batch) const override;
   void lookup(call& what, const table_ref& table, const lookup_batch& batch) const override;
-  void erase(const stream& s, const table_ref& table, field keys, std::size_t count,
-             std::uint64_t* erased) const override;
+  void erase(call& what, const table_ref& table, const lookup_batch& batch) const override;
   void copy_items(const stream& s, const table_ref& from, const table_ref& to) const override;
 
  private:

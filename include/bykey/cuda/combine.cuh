@@ -2,7 +2,7 @@
 #pragma once
 
 #include <bykey/core/combiner.hpp>
-#include <bykey/cuda/launch.cuh>
+#include <bykey/cuda/early_totals.cuh>
 
 namespace bykey::detail::gpu {
 
@@ -71,26 +71,69 @@ __device__ void combine_atomically(T* stored, T value, const Operator& function,
   }
 }
 
+inline constexpr unsigned combine_threads = 512;
+/// From this many elements on, the lanes of a warp share the elements of one value.
+inline constexpr std::uint32_t wide_value_elements = 8;
+
+template <class T>
+__device__ T element_of(cell values, std::uint32_t element) {
+  return object_from<T>({values.data + element * sizeof(T), sizeof(T),
+                         min(values.alignment, alignment_in(sizeof(T)))});
+}
+
+/// Combines the rows of a warp, from `first_row` on, one group of `peers` at a time.
 template <class T, class Operator>
-__global__ void combine_kernel(combine_batch batch, std::uint32_t width, Operator function) {
+__device__ void combine_wide_values(const combine_batch& batch, std::size_t first_row, T* stored,
+                                    unsigned peers, std::uint32_t width, const Operator& function) {
+  for (unsigned left = __ballot_sync(all_lanes, stored != nullptr); left != 0;) {
+    const unsigned leader = lowest_bit(left);
+    const unsigned group = shuffle(peers, leader);
+    T* target = shuffle(stored, leader);
+    for (std::uint32_t element = threadIdx.x % warp_size; element < width; element += warp_size) {
+      T total = element_of<T>(batch.values[first_row + leader], element);
+      for (unsigned rest = group & (group - 1); rest != 0; rest &= rest - 1) {
+        const T other = element_of<T>(batch.values[first_row + lowest_bit(rest)], element);
+        total = static_cast<T>(function(total, other));
+      }
+      combine_atomically(target + element, total, function, batch.locks);
+    }
+    left &= ~group;
+  }
+}
+
+template <class T, class Operator>
+__global__ void __launch_bounds__(combine_threads)
+    combine_kernel(combine_batch batch, std::uint32_t width, Operator function) {
+  __shared__ early_totals early;
   if (batch.only_if != nullptr && *batch.only_if == 0) return;
+  early.reset();
+  __syncthreads();
   const unsigned lane = threadIdx.x % warp_size;
-  for (std::size_t row = thread_in_grid(); row - lane < batch.count; row += threads_in_grid()) {
+  for (std::size_t row = thread_in_grid(); row - threadIdx.x < batch.count;
+       row += threads_in_grid()) {
     const std::uint64_t target = row < batch.count ? batch.targets[row] : 0;
-    if (__all_sync(all_lanes, target == 0)) continue;
+    T* stored = reinterpret_cast<T*>(target);  // NOLINT(performance-no-int-to-ptr)
     // Rows of one key are combined within the warp first, which spares a hot key most atomics.
     const unsigned equals = __match_any_sync(all_lanes, target);
     const unsigned peers = target != 0 ? equals : 1U << lane;
+    if (width >= wide_value_elements) {
+      combine_wide_values(batch, row - lane, stored, peers, width, function);
+      continue;
+    }
     const cell values = batch.values[min(row, batch.count - 1)];
     for (std::uint32_t element = 0; element < width; ++element) {
-      const cell one{values.data + element * sizeof(T), sizeof(T),
-                     min(values.alignment, alignment_in(sizeof(T)))};
-      const T total = reduce_peers(object_from<T>(one), peers, function);
-      if (target != 0 && lowest_bit(peers) == lane) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        combine_atomically(reinterpret_cast<T*>(target) + element, total, function, batch.locks);
+      const T total = reduce_peers(element_of<T>(values, element), peers, function);
+      T* to = target != 0 && lowest_bit(peers) == lane ? stored + element : nullptr;
+      if constexpr (fits_one_atomic<T>) {
+        if (to != nullptr) to = early.route(to, total);
+        __syncthreads();
       }
+      if (to != nullptr) combine_atomically(to, total, function, batch.locks);
     }
+  }
+  if constexpr (fits_one_atomic<T>) {
+    __syncthreads();
+    early.for_each<T>([&](T* to, T total) { combine_atomically(to, total, function, nullptr); });
   }
 }
 
@@ -99,10 +142,10 @@ template <class T, class Operator>
 void complete_combiner(combiner& erased) {
   erased.needs_locks = !fits_one_atomic<T>;
   erased.on_gpu = [](const combiner& self, const stream& s, const combine_batch& batch) {
-    constexpr unsigned threads = 256;
-    constexpr std::size_t most_blocks = 4096;
-    launch(s, {std::min((batch.count + threads - 1) / threads, most_blocks), threads},
-           combine_kernel<T, Operator>, batch, self.width, operator_of<Operator>(self));
+    constexpr std::size_t most_blocks = 1024;
+    const std::size_t blocks = (batch.count + combine_threads - 1) / combine_threads;
+    launch(s, {std::min(blocks, most_blocks), combine_threads}, combine_kernel<T, Operator>, batch,
+           self.width, operator_of<Operator>(self));
   };
 }
 

@@ -64,8 +64,7 @@ class engine final : public table_engine {
   bucket_shape shape() const override { return kernels_.shape; }
   void insert(call& what, const table_ref& table, const insert_batch& batch) const override;
   void lookup(call& what, const table_ref& table, const lookup_batch& batch) const override;
-  void erase(const stream& s, const table_ref& table, field keys, std::size_t count,
-             std::uint64_t* erased) const override;
+  void erase(call& what, const table_ref& table, const lookup_batch& batch) const override;
   void copy_items(const stream& s, const table_ref& from, const table_ref& to) const override;
 
  private:

@@ -12,6 +12,7 @@
 #include <bykey/core/table_engine.hpp>
 #include <bykey/cuda/ballot_box.cuh>
 #include <bykey/cuda/collectives.cuh>
+#include <bykey/cuda/copy_cells.cuh>
 
 namespace bykey::detail::gpu {
 
@@ -56,7 +57,7 @@ class direct_inserter {
     const bool refresh = table.marks_are_stale();
     const bool has_rows = job_.any_left == nullptr || *job_.any_left != 0;
     if (!refresh && !has_rows) {
-      if (thread_in_grid() == 0) publish(near_limit, false);
+      if (thread_in_grid() == 0) publish(near_limit, false, false);
       return;
     }
     if (refresh) refresh_marks();
@@ -72,7 +73,8 @@ class direct_inserter {
           meet();
           const std::uint64_t present = atomic_load(work_.present + turn_) - present_before[0];
           const std::uint64_t inserted = atomic_load(work_.inserted + turn_) - inserted_before[0];
-          const ballot_box box{job_.ballots, static_cast<std::uint32_t>(2 * present)};
+          const std::uint64_t most_contested = min(present, table.slot_count() + 1);
+          const ballot_box box{job_.ballots, static_cast<std::uint32_t>(2 * most_contested)};
           if (present > 0 && inserted > 0 && job_.elect_first) elect_first(box);
           if (present > 0 && job_.elect_last) elect_last(box);
           present_before[0] = ::cuda::std::exchange(present_before[1], present_before[0] + present);
@@ -83,7 +85,7 @@ class direct_inserter {
         turn_ ^= 1;
       }
     }
-    if (is_last_to_finish()) publish(near_limit, refresh);
+    if (is_last_to_finish()) publish(near_limit, refresh, has_rows);
   }
 
  private:
@@ -119,13 +121,16 @@ class direct_inserter {
     std::uint32_t inserted = 0;
     std::uint32_t present = 0;
     std::uint32_t rejected = 0;
+    std::uint32_t masked = 0;
     for_my_rows([&](std::size_t row) {
       const std::size_t at = first_ + row;
       // Read now, the value does not wait for the probe.
       const std::uint64_t value = Layout::has_value_words ? batch.values[at].word(0) : 0;
       const auto key = core_.query_for(batch.keys[at]);
       std::uint64_t outcome = skipped;
-      if ((batch.mask == nullptr || batch.mask[at] != 0) && !is_built(key.home)) {
+      if (batch.mask != nullptr && batch.mask[at] == 0) {
+        ++masked;
+      } else if (!is_built(key.home)) {
         const placement result = near_limit ? core_.insert_within_limit(key) : core_.insert(key);
         const bool is_new = result.outcome == insert_outcome::inserted;
         if (result.outcome == insert_outcome::rejected) {
@@ -136,21 +141,24 @@ class direct_inserter {
           outcome = result.position << 2 | (is_new ? won : lost);
           if constexpr (Layout::has_value_words) {
             if (is_new || overwrite) *core_.value_word(result.position) = value;
-          } else if (is_new) {
-            write_value(result.position, row);
           }
         }
       }
+      if (Layout::has_rows && (outcome & won) != 0) write_value(outcome >> 2, row);
       if (job_.outcomes != nullptr) job_.outcomes[row] = outcome;
       if (batch.inserted != nullptr) batch.inserted[at] = (outcome & won) != 0;
     });
     add_block_sum(work_.inserted + turn_, inserted);
     add_block_sum(work_.present + turn_, present);
     if (near_limit) add_block_sum(&work_.rejected, rejected);
+    if (batch.mask != nullptr) add_block_sum(&work_.masked, masked);
   }
 
   __device__ void write_value(std::uint64_t position, std::size_t row) const {
-    if (core_.ref().value_bytes > 0) core_.set_value(position, job_.batch.values[first_ + row]);
+    if (core_.ref().value_bytes == 0) return;
+    const cell value = job_.batch.values[first_ + row];
+    if (Layout::has_rows) return copy_cell(core_.value_at(position), value);
+    core_.set_value(position, value);
   }
 
   /// Has the losers enter, each under `number_of(row)`.
@@ -222,15 +230,20 @@ class direct_inserter {
     return true;
   }
 
-  __device__ void publish(bool near_limit, bool refreshed) const {
+  __device__ void publish(bool near_limit, bool refreshed, bool had_rows) const {
     table_state& state = *core_.ref().state;
     const std::uint64_t inserted = atomic_load(work_.inserted) + atomic_load(work_.inserted + 1);
-    const std::uint64_t present = atomic_load(work_.present) + atomic_load(work_.present + 1);
+    const std::uint64_t rejected = atomic_load(&work_.rejected);
+    // The build does not know the segments of the rows that it merged. Where it left any segment,
+    // the rows have been counted here afresh.
+    const std::uint64_t accepted = had_rows
+                                       ? job_.batch.count - atomic_load(&work_.masked) - rejected
+                                       : work_.built_inserted + work_.built_present + work_.merged;
     const std::uint64_t size_before = atomic_load(&state.size);
     insert_counts counts = job_.batch.continues ? *job_.batch.counts : insert_counts{};
     counts.inserted += inserted + work_.built_inserted;
-    counts.present += present + work_.built_present;
-    counts.rejected += atomic_load(&work_.rejected);
+    counts.present += accepted - inserted - work_.built_inserted;
+    counts.rejected += rejected;
     *job_.batch.counts = counts;
     state.size = state.reserved = size_before + (near_limit ? 0 : inserted);
     if (refreshed) state.erased = 0;
