@@ -158,11 +158,12 @@ std::size_t table::most_new_keys(const char* name, const stream& s, const insert
 void table::make_room(const char* name, const stream& s, const insert_batch& batch) {
   std::size_t more = batch.count;
   if (has_writing_view_ || size_bound_ + more > capacity()) {
-    size_bound_ = size(s).get();
+    if (has_writing_view_ || size_bound_ > 0) size_bound_ = size(s).get();
     if (size_bound_ + more > capacity()) more = most_new_keys(name, s, batch, size_bound_);
     if (size_bound_ + more > capacity()) {
-      // Doubling keeps the cost of all the copying linear.
-      rebuild(name, s, std::max(size_bound_ + more, 2 * capacity()));
+      // Doubling keeps the cost of all the copying linear. A small table's is mostly fixed.
+      const std::size_t factor = bytes() < (1 << 20) ? 4 : 2;
+      rebuild(name, s, std::max(size_bound_ + more, factor * capacity()));
     }
   }
   size_bound_ += more;

@@ -13,6 +13,7 @@ struct double_hashing {};
 
 /// Asks for the number of slots a bucket that is fastest on the table's device.
 inline constexpr unsigned best_slots = 0;
+inline constexpr unsigned most_slots = 16;
 /// Hashes a key's bytes.
 struct default_hash {};
 /// Compares a key's bytes, with -0.0 equal to +0.0 and all NaNs equal.
@@ -24,7 +25,7 @@ struct default_equal {};
 template <class Probing = double_hashing, unsigned Slots = best_slots, class Hash = default_hash,
           class Equal = default_equal>
 struct table_policy {
-  static_assert(Slots <= 16, "a bucket has 1 to 16 slots");
+  static_assert(Slots <= most_slots, "a bucket has 1 to 16 slots");
 
   using probing = Probing;
   using hash = Hash;

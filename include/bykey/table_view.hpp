@@ -69,7 +69,7 @@ class table_view {
   {
     return with_core(key, [](const auto& core, const auto& query) {
       const bool erased = core.erase(query);
-      core.note_erased(erased ? 1 : 0);
+      core.ref().note_erased(erased ? 1 : 0);
       return erased;
     });
   }

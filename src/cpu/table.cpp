@@ -25,12 +25,28 @@ void engine::lookup(call&, const table_ref& table, const lookup_batch& batch) co
 }
 
 void engine::erase(call&, const table_ref& table, const lookup_batch& batch) const {
-  parallel_ranges(batch.count, task_items, [&](std::size_t begin, std::size_t end) {
-    atomic_add(batch.hits, loops_.erase(table, batch.keys.from(begin), end - begin));
-  });
+  // Threads need atomics, which take two of them to match one without.
+  const bool alone = cpu_threads() == 1 || batch.count < 16 * task_items;
+  const auto erase_keys = alone ? loops_.fast.erase : loops_.erase_beside_others;
+  parallel_ranges(
+      batch.count, alone ? batch.count : task_items, [&](std::size_t begin, std::size_t end) {
+        std::size_t erased = 0;
+        for (std::size_t first = begin; first < end; first += block_items) {
+          erased += erase_keys(table, batch.keys.from(first), std::min(block_items, end - first));
+        }
+        atomic_add(batch.hits, erased);
+      });
+  table.note_erased(*batch.hits);
 }
 
 void engine::copy_items(const stream&, const table_ref& from, const table_ref& to) const {
+  if (to.seed == from.seed) {
+    // A task reads up to one old segment that is not its own.
+    constexpr std::size_t task_segments = 16;
+    parallel_ranges(to.segment_count(), task_segments, [&](std::uint32_t begin, std::uint32_t end) {
+      atomic_add(&to.state->size, loops_.fast.rehash(from, to, begin, end));
+    });
+  }
   // One more slot is the side bucket's.
   parallel_ranges(from.slot_count() + 1, 16 * task_items,
                   [&](std::size_t begin, std::size_t end) { loops_.adopt(from, to, begin, end); });
@@ -46,7 +62,7 @@ void list_items(const table_ref& table, const item_listing& out) {
   const slot_reader slots{table};
   constexpr std::size_t task_buckets = 16 * listing_run;
   parallel_ranges(slots.buckets(), task_buckets, [&](std::size_t begin, std::size_t end) {
-    std::uint64_t used[16 * task_buckets];
+    std::uint64_t used[most_slots * task_buckets];
     std::size_t count = 0;
     for (std::size_t run = begin; run < end; run += listing_run) {
       const std::size_t first = slots.listed(run);
@@ -54,16 +70,16 @@ void list_items(const table_ref& table, const item_listing& out) {
            ++bucket) {
         const std::uint32_t bits = slots.occupied(bucket);
         for (unsigned slot = 0; slot < table.shape.slots; ++slot) {
-          used[count] = bucket * 16 + slot;
+          used[count] = bucket * most_slots + slot;
           count += bits >> slot & 1;
         }
       }
     }
     const std::size_t first = atomic_add(out.count, count);
     for (std::size_t i = 0; i < count; ++i) {
-      slots.read_key(used[i] / 16, used[i] % 16, out.keys[first + i]);
+      slots.read_key(used[i] / most_slots, used[i] % most_slots, out.keys[first + i]);
       if (table.value_bytes > 0)
-        out.values[first + i].assign(slots.value_at(used[i] / 16, used[i] % 16));
+        out.values[first + i].assign(slots.value_at(used[i] / most_slots, used[i] % most_slots));
     }
   });
 }

@@ -17,19 +17,60 @@ std::size_t region_bytes(device where) { return attribute(where, cudaDevAttrL2Ca
 /// for each of its sectors.
 std::size_t fewest_rows_that_pay(const table_ref& table) { return table.bucket_bytes() / 36; }
 
-bool partitioning_pays(device where, const table_ref& table, std::size_t count) {
+/// An erase gains on a smaller table too, since its random writes cost more than reads.
+bool partitioning_pays(device where, const table_ref& table, std::size_t count, bool erases) {
   return count >= std::max<std::size_t>(fewest_rows_that_pay(table), 1 << 20) &&
-         table.bucket_bytes() > 8 * attribute(where, cudaDevAttrL2CacheSize);
+         table.bucket_bytes() > (erases ? 2 : 8) * attribute(where, cudaDevAttrL2CacheSize);
 }
 
 /// Returns the bytes that the job's arrays take.
-std::size_t lay_out(region_job& job, std::byte* memory, std::size_t rows) {
+std::size_t lay_out(region_job& job, std::byte* memory, std::size_t rows, bool erases) {
   scratch_layout layout{memory};
   const std::size_t places = job.lay_out_runs(layout, rows);
   job.sorted = layout.take<std::byte>(places * job.table.shape.word_bytes);
-  job.sorted_found = layout.take<flag>(places);
-  job.ranks = layout.take<std::uint16_t>(places);
+  if (erases) {
+    job.erased = layout.take<std::uint64_t>(erase_counters);
+  } else {
+    job.sorted_found = layout.take<flag>(places);
+    job.ranks = layout.take<std::uint16_t>(places);
+  }
   return layout.bytes();
+}
+
+__global__ void count_erased_kernel(const __grid_constant__ region_job job) {
+  with_block_sum(static_cast<std::uint32_t>(job.erased[threadIdx.x]), [&](std::uint32_t sum) {
+    job.table.note_erased(sum);
+    atomic_add(job.batch.hits, sum);
+  });
+}
+
+/// Looks up or erases the batch region by region, and returns true, if that is the best plan.
+bool run_by_region(call& what, const partitioned_kernels* kernels, const table_ref& table,
+                   const lookup_batch& batch, bool erases) {
+  const stream& s = what.on;
+  if (kernels == nullptr || batch.count == 0 || batch.plan == plan::direct) return false;
+  if (batch.plan == plan::automatic && !partitioning_pays(s.device(), table, batch.count, erases)) {
+    return false;
+  }
+  region_job job{};
+  job.table = table;
+  job.regions = std::clamp<std::size_t>(divide_up(table.bucket_bytes(), region_bytes(s.device())),
+                                        2, most_regions);
+  const std::size_t slices =
+      batch.plan == plan::sliced ? 3 : divide_up(batch.count, most_lookup_rows);
+  const slice_scratch scratch =
+      scratch_for_slices(s, divide_up(batch.count, slices), fewest_rows_that_pay(table),
+                         [&](std::size_t rows) { return lay_out(job, nullptr, rows, erases); });
+  if (scratch.items == 0) return false;
+  what.plan = scratch.items < batch.count ? "sliced" : "partitioned";
+  lay_out(job, scratch.memory.data(), scratch.items, erases);
+  for (std::size_t first = 0; first < batch.count; first += scratch.items) {
+    job.batch = batch.slice(first, scratch.items);
+    job.tiles = divide_up(job.batch.count, tile_queries);
+    (erases ? kernels->erase : kernels->lookup)(s, job);
+    if (erases) launch(s, {1, erase_counters}, count_erased_kernel, job);
+  }
+  return true;
 }
 
 __global__ void __launch_bounds__(tile_threads)
@@ -37,6 +78,8 @@ __global__ void __launch_bounds__(tile_threads)
   using scan = cub::BlockScan<std::uint32_t, tile_threads>;
   __shared__ scan::TempStorage storage;
   __shared__ std::uint64_t block_first;
+  __shared__ std::uint32_t buckets[tile_threads];
+  __shared__ std::uint16_t used[tile_threads * most_slots];
   if (state->size > out.room) {
     if (thread_in_grid() > 0) return;
     return out.too_short(static_cast<std::int64_t>(state->size),
@@ -48,13 +91,17 @@ __global__ void __launch_bounds__(tile_threads)
   std::uint32_t total = 0;
   scan{storage}.ExclusiveSum(__popc(occupied), before, total);
   if (threadIdx.x == 0 && total > 0) block_first = atomic_add(out.count, total);
+  buckets[threadIdx.x] = bucket;
+  for (; occupied != 0; occupied &= occupied - 1) {
+    used[before++] = threadIdx.x * most_slots + lowest_bit(occupied);
+  }
   __syncthreads();
-  for (; occupied != 0; occupied &= occupied - 1, ++before) {
-    const std::size_t row = block_first + before;
-    slots.read_key(bucket, lowest_bit(occupied), out.keys[row]);
-    if (out.values.data != nullptr) {
-      copy_cell(out.values[row], slots.value_at(bucket, lowest_bit(occupied)));
-    }
+  for (std::uint32_t i = threadIdx.x; i < total; i += tile_threads) {
+    const std::uint32_t holder = buckets[used[i] / most_slots];
+    const unsigned slot = used[i] % most_slots;
+    slots.read_key(holder, slot, out.keys[block_first + i]);
+    if (out.values.data != nullptr)
+      copy_cell(out.values[block_first + i], slots.value_at(holder, slot));
   }
 }
 
@@ -69,39 +116,21 @@ __global__ void write_bytes_kernel(std::byte* to, const __grid_constant__ byte_p
 }  // namespace
 
 void engine::lookup(call& what, const table_ref& table, const lookup_batch& batch) const {
-  const stream& s = what.on;
-  if (kernels_.partitioned != nullptr && batch.count > 0 &&
-      (batch.plan == plan::automatic ? partitioning_pays(s.device(), table, batch.count)
-                                     : batch.plan != plan::direct)) {
-    region_job job{};
-    job.table = table;
-    job.regions = std::clamp<std::size_t>(divide_up(table.bucket_bytes(), region_bytes(s.device())),
-                                          2, most_regions);
-    const std::size_t slices =
-        batch.plan == plan::sliced ? 3 : divide_up(batch.count, most_lookup_rows);
-    const slice_scratch scratch =
-        scratch_for_slices(s, divide_up(batch.count, slices), fewest_rows_that_pay(table),
-                           [&](std::size_t rows) { return lay_out(job, nullptr, rows); });
-    if (scratch.items > 0) {
-      what.plan = scratch.items < batch.count ? "sliced" : "partitioned";
-      lay_out(job, scratch.memory.data(), scratch.items);
-      for (std::size_t first = 0; first < batch.count; first += scratch.items) {
-        job.batch = batch.slice(first, scratch.items);
-        job.tiles = divide_up(job.batch.count, tile_queries);
-        kernels_.partitioned->lookup(s, job);
-      }
-      return;
-    }
-  }
-  kernels_.lookup(s, table, batch);
+  if (run_by_region(what, kernels_.partitioned, table, batch, false)) return;
+  kernels_.lookup(what.on, table, batch);
 }
 
 void engine::erase(call& what, const table_ref& table, const lookup_batch& batch) const {
+  if (run_by_region(what, kernels_.partitioned, table, batch, true)) return;
   kernels_.erase(what.on, table, batch.keys, batch.count, batch.hits);
 }
 
 void engine::copy_items(const stream& s, const table_ref& from, const table_ref& to) const {
+  if (kernels_.partitioned != nullptr && to.seed == from.seed)
+    kernels_.partitioned->rehash(s, from, to);
   kernels_.copy_items(s, from, to);
+  static_assert(offsetof(table_state, reserved) == sizeof(table_state::size));
+  copy_bytes(s, to.state, from.state, 2 * sizeof(table_state::size));
 }
 
 void list_items(const stream& s, const table_ref& table, const item_listing& out) {

@@ -13,7 +13,7 @@ constexpr std::size_t election_rows = 1 << 22;
 constexpr std::size_t apply_rows = 1 << 25;
 /// Below this, the partitioned build's launches cost more than it saves.
 constexpr std::size_t fewest_partitioned_rows = 1 << 19;
-/// From here on a survey, which takes a launch, costs a batch without repeats 2% or less.
+/// A survey takes 10 microseconds or more, which a smaller batch without repeats would feel.
 constexpr std::size_t fewest_surveyed_rows = 1 << 22;
 /// A survey that looks for repeats reads one tile in so many, and remembers so many of their keys.
 /// Where 1% of 10^8 rows repeat, it finds about ten.

@@ -5,6 +5,7 @@
 
 #include "core/scratch.hpp"
 #include "cuda/table_regions.cuh"
+#include "cuda/table_rehash.cuh"
 #include "cuda/table_segment.cuh"
 
 namespace bykey::detail::gpu {
@@ -20,6 +21,8 @@ struct partitioned_kernels {
   void (*survey)(const stream&, const build_job&, survey_job);
   build_kernels plain, tagged;
   void (*lookup)(const stream&, const region_job&);
+  void (*erase)(const stream&, const region_job&);
+  void (*rehash)(const stream&, const table_ref& from, const table_ref& to);
 };
 
 template <class Layout, bool Tagged>
@@ -69,12 +72,28 @@ void lookup_by_region(const stream& s, const region_job& job) {
   launch(s, {job.tiles, tile_threads, unsort_bytes<word>}, unsort_answers_kernel<word>, job);
 }
 
+template <class Layout>
+void erase_by_region(const stream& s, const region_job& job) {
+  using word = typename Layout::word;
+  launch(s, job.sort_shape<word>(), sort_queries_kernel<word>, job);
+  launch(s, job.answer_shape(), erase_queries_kernel<Layout>, job);
+}
+
+template <class Layout>
+void rehash_segments(const stream& s, const table_ref& from, const table_ref& to) {
+  launch(s, {to.segment_count(), tile_threads, sizeof(rehash_storage<Layout>)},
+         rehash_segments_kernel<Layout>, from, to);
+}
+
 template <table_form Form>
 const table_engine& make_engine() {
   using layout = default_layout<Form, true>;
-  static const partitioned_kernels partitioned{
-      survey_batch<layout>, build_kernels_for<layout, false>(),
-      build_kernels_for<layout, layout::has_value_words>(), lookup_by_region<layout>};
+  static const partitioned_kernels partitioned{survey_batch<layout>,
+                                               build_kernels_for<layout, false>(),
+                                               build_kernels_for<layout, layout::has_value_words>(),
+                                               lookup_by_region<layout>,
+                                               erase_by_region<layout>,
+                                               rehash_segments<layout>};
   static const engine instance{kernels_for<layout>(&partitioned)};
   return instance;
 }

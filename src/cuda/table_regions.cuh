@@ -6,6 +6,9 @@
 
 namespace bykey::detail::gpu {
 
+/// Atomics on one word would keep the many short-lived blocks of an erase waiting.
+inline constexpr unsigned erase_counters = 256;
+
 struct region_job : region_runs {
   table_ref table;
   lookup_batch batch;
@@ -14,6 +17,8 @@ struct region_job : region_runs {
   flag* sorted_found;
   /// Where each query went in its tile.
   std::uint16_t* ranks;
+  /// An erase has these in place of flags and ranks.
+  std::uint64_t* erased;
 };
 
 __device__ inline std::uint32_t size_of_tile(const region_job& job, std::size_t first) {
@@ -42,38 +47,36 @@ __global__ void __launch_bounds__(tile_threads, 2)
         ranks.pairs[j / 2] |= rank << (j % 2 * 16);
         return mine[j];
       });
-  reinterpret_cast<rank_bundle*>(job.ranks + first)[threadIdx.x] = ranks;
+  if (job.ranks != nullptr) reinterpret_cast<rank_bundle*>(job.ranks + first)[threadIdx.x] = ranks;
+  if (job.erased != nullptr && thread_in_grid() < erase_counters) job.erased[threadIdx.x] = 0;
 }
 
-/// A warp answers the queries of one tile for one region. Blocks start in order, which keeps all
-/// warps in the same region; long-lived warps drift apart, and the cache then holds none of theirs.
 template <class Layout, bool WithValues>
 __global__ void __launch_bounds__(answer_threads)
     answer_queries_kernel(const __grid_constant__ region_job job) {
   using word = typename Layout::word;
-  const std::uint32_t run = blockIdx.x * answer_warps + threadIdx.x / warp_size;
-  if (run >= job.tiles * job.regions) return;
-  const std::uint32_t tile_start = run % job.tiles * tile_queries;
-  const std::uint32_t end = tile_start + job.run_starts[run + job.tiles];
-  std::uint32_t first = tile_start + job.run_starts[run];
   auto* queries = static_cast<word*>(job.sorted);
   const table_core<Layout, quiet_reader> core{job.table};
-
-  // Lanes past the end repeat the last query, which needs no request of its own.
-  const unsigned lane = threadIdx.x % warp_size;
-  const auto query_from = [&](std::uint32_t place) {
-    return place < end ? __ldcs(queries + min(place + lane, end - 1)) : 0;
-  };
-  for (word key = query_from(first); first < end; first += warp_size) {
-    const word next = query_from(first + warp_size);
+  answer_run(job, queries, [&](std::uint32_t, word key, std::uint32_t place, bool counts) {
     const auto answer = find_word<WithValues>(core, key);
     __syncwarp();
-    if (first + lane < end) {
-      __stcs(job.sorted_found + first + lane, flag{answer.hit});
-      if (WithValues && answer.hit) __stcs(queries + first + lane, answer.value);
-    }
-    key = next;
-  }
+    if (!counts) return;
+    __stcs(job.sorted_found + place, flag{answer.hit});
+    if (WithValues && answer.hit) __stcs(queries + place, answer.value);
+  });
+}
+
+template <class Layout>
+__global__ void __launch_bounds__(answer_threads)
+    erase_queries_kernel(const __grid_constant__ region_job job) {
+  using word = typename Layout::word;
+  const table_core<Layout, racing_reader> core{job.table};
+  std::uint32_t mine = 0;
+  answer_run(job, static_cast<const word*>(job.sorted),
+             [&](std::uint32_t, word key, std::uint32_t, bool counts) {
+               if (counts) mine += core.erase(core.query_for(key));
+             });
+  add_block_sum(job.erased + blockIdx.x % erase_counters, mine);
 }
 
 template <class Word>

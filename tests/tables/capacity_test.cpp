@@ -86,6 +86,26 @@ TEST_CASE("a table grows through uneven batches", "[table]") {
   REQUIRE(map.count(s, keys).get() == 10);
 }
 
+TEST_CASE("growth keeps the keys that a full segment sent on to the next", "[table]") {
+  const bk::stream s = BYKEY_STREAM();
+  bk::hash_map<std::uint32_t, std::uint32_t> map{s, 100'000, EVERY_PLAN()};
+  // These keys have one home segment, in this table and in one four times as large.
+  const std::uint64_t seed = map.untyped().ref_for_reading(s).seed;
+  std::vector<std::uint32_t> crowd{~0U};
+  for (std::uint32_t key = 0; crowd.size() < 20'000; ++key) {
+    if (bk::detail::hash_word(key, seed) < 1U << 24) crowd.push_back(key);
+  }
+  const bk::vector keys{s, crowd};
+  const auto values = uniform<std::uint32_t>(s, keys.size(), 1);
+  map.insert(s, keys, values);
+  for (const std::size_t capacity : {400'000, 8'000'000}) {
+    map.reserve(s, capacity);
+    REQUIRE(map.size(s).get() == keys.size());
+    REQUIRE_THAT(map.find(s, keys).values, equals(s, values));
+  }
+  REQUIRE(map.erase(s, keys).get() == keys.size());
+}
+
 TEST_CASE("any part of a listing is spread over the whole table", "[table]") {
   const bk::stream s = BYKEY_STREAM();
   constexpr std::size_t count = 400'000;

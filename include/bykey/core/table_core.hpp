@@ -188,7 +188,7 @@ class table_core {
       }
     }
     // Racing inserts of one key try the same slots in the same order, and slots only fill, so
-    // they meet in the first that is free.
+    // they meet in the first that is free. An old view of a bucket only costs a failed claim.
     std::uint32_t bucket = key.home;
     for (std::uint32_t visited = 1;; ++visited) {
       const bucket_scan seen = scan(bucket, key);
@@ -227,22 +227,25 @@ class table_core {
     return result;
   }
 
-  /// Whether this call removed the key. The caller reports that to `note_erased`.
+  /// Whether this call removed the key. The caller reports that to `table_ref::note_erased`.
   BYKEY_INLINE bool erase(const query& key) const {
     // Other threads are making holes right now.
     table_core with_holes = *this;
     with_holes.has_holes_ = true;
     const std::uint64_t position = with_holes.find(key);
-    return is_position(position) &&
-           atomic_compare_exchange(key_word(position), key.bits, empty) == key.bits;
+    return is_position(position) && vacate(position, key.bits);
   }
 
-  BYKEY_INLINE void note_erased(std::uint64_t count) const {
-    if (count == 0) return;
-    atomic_subtract(&table_.state->size, count);
-    atomic_subtract(&table_.state->reserved, count);
-    atomic_add(&table_.state->erased, count);
-    atomic_store(&table_.state->has_holes, 1);
+  /// Empties a slot that was seen to hold `bits`. Returns whether it still did.
+  BYKEY_INLINE bool vacate(std::uint64_t position, word bits) const {
+    word* slot = key_word(position);
+    if constexpr (Reader::racing) {
+      return atomic_compare_exchange(slot, bits, empty) == bits;
+    } else {
+      const bool held = *slot == bits;
+      *slot = empty;
+      return held;
+    }
   }
 
   /// The query for the key in an occupied slot of `holder`, which may be another table.
@@ -264,6 +267,14 @@ class table_core {
       set_mark(bucket, key.hash);
       bucket = next(bucket, visited, key.hash);
     }
+  }
+
+  /// Where copying from `other` must start. This table's size counts what it has been given so far,
+  /// which never includes the key of the side bucket, whose slot comes last.
+  BYKEY_INLINE std::uint64_t first_to_adopt(const table_core& other) const {
+    const std::uint64_t side = other.table_.slot_count();
+    const bool has_side_key = *other.key_word(side) != empty;
+    return table_.state->size + (has_side_key ? 1 : 0) == other.table_.state->size ? side : 0;
   }
 
   /// Inserts the item at `position` of another table, if there is one. `copy(to, from)` copies a

@@ -5,20 +5,10 @@
 #include <cstdint>
 
 #include <bykey/core/table_layout.hpp>
+#include <bykey/core/word_operations.hpp>
 #include <bykey/runtime/dispatcher.hpp>
 
 namespace bykey::detail {
-
-/// The operators that a table can apply to a whole value word by itself.
-enum class word_operation : std::uint8_t {
-  none,
-  add,
-  add_float,
-  signed_minimum,
-  signed_maximum,
-  unsigned_minimum,
-  unsigned_maximum,
-};
 
 /// Values to be combined into a table on the GPU.
 struct combine_batch {
@@ -118,7 +108,7 @@ class table_engine {
   virtual bucket_shape shape() const = 0;
   virtual void insert(call& what, const table_ref& table, const insert_batch& batch) const = 0;
   virtual void lookup(call& what, const table_ref& table, const lookup_batch& batch) const = 0;
-  /// Removes the batch's keys, and adds their number to `*batch.hits`.
+  /// Removes the batch's keys, and counts them in `*batch.hits`, which is 0 before.
   virtual void erase(call& what, const table_ref& table, const lookup_batch& batch) const = 0;
   /// Inserts all items of `from` into the empty table `to`.
   virtual void copy_items(const stream& s, const table_ref& from, const table_ref& to) const = 0;

@@ -63,6 +63,13 @@ struct bucket_shape {
   }
 };
 
+/// Both ends included.
+struct hash_range {
+  std::uint32_t lowest, highest;
+
+  BYKEY_INLINE bool has(std::uint32_t hash) const { return hash - lowest <= highest - lowest; }
+};
+
 /// Everything that a loop or kernel needs to know of a table.
 struct table_ref {
   std::byte* buckets;
@@ -93,6 +100,28 @@ struct table_ref {
     return std::size_t{bucket_count} * shape.bytes();
   }
   BYKEY_HOST_DEVICE bool marks_are_stale() const { return state->erased > slot_count() / 8; }
+
+  /// The hashes whose home is in the segments from `begin` to `end`.
+  BYKEY_HOST_DEVICE hash_range hashes_of(std::uint64_t begin, std::uint64_t end) const {
+    const std::uint32_t count = segment_count();
+    return {static_cast<std::uint32_t>(((begin << 32) + count - 1) / count),
+            static_cast<std::uint32_t>(((end << 32) - 1) / count)};
+  }
+  // The ends of the home segments of some hashes.
+  BYKEY_HOST_DEVICE std::uint32_t first_bucket_for(hash_range hashes) const {
+    return scale(hashes.lowest, bucket_count) & ~segment_mask;
+  }
+  BYKEY_HOST_DEVICE std::uint32_t last_bucket_for(hash_range hashes) const {
+    return scale(hashes.highest, bucket_count) | segment_mask;
+  }
+
+  BYKEY_INLINE void note_erased(std::uint64_t count) const {
+    if (count == 0) return;
+    atomic_subtract(&state->size, count);
+    atomic_subtract(&state->reserved, count);
+    atomic_add(&state->erased, count);
+    atomic_store(&state->has_holes, 1);
+  }
 
   BYKEY_INLINE mutable_cell row_key(std::uint64_t position) const {
     return {rows + position * row_bytes, key_bytes, alignment_in(row_bytes | key_bytes)};

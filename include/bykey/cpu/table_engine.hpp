@@ -1,7 +1,8 @@
 // The CPU back end of tables: one compiled driver over the loops of a layout.
 #pragma once
 
-#include <bykey/cpu/table_insert_loops.hpp>
+#include <bykey/cpu/table_erase_loops.hpp>
+#include <bykey/cpu/table_rehash_loops.hpp>
 
 namespace bykey::detail::cpu {
 
@@ -19,6 +20,9 @@ struct insert_loops {
 /// The loops that gain from vector instructions.
 struct fast_loops {
   std::size_t (*lookup)(const table_ref&, const lookup_batch&);
+  std::size_t (*erase)(const table_ref&, field keys, std::size_t count);
+  std::size_t (*rehash)(const table_ref& from, const table_ref& to, std::uint32_t begin,
+                        std::uint32_t end);
   insert_loops insert;
 };
 
@@ -27,7 +31,7 @@ struct table_loops {
   fast_loops fast;
   /// For inserts that report on each row.
   insert_loops insert_rows;
-  std::size_t (*erase)(const table_ref&, field keys, std::size_t count);
+  std::size_t (*erase_beside_others)(const table_ref&, field keys, std::size_t count);
   void (*mark_paths)(const table_ref&, std::uint64_t begin, std::uint64_t end);
   void (*adopt)(const table_ref& from, const table_ref& to, std::uint64_t begin, std::uint64_t end);
 };
@@ -44,6 +48,14 @@ using fast_item = std::conditional_t<Layout::has_rows, row_item, word_item<Layou
                                                const lookup_batch& batch) {                       \
       return lookup_block<Layout, Reader>(table, batch);                                          \
     }                                                                                             \
+    [[gnu::flatten]] static std::size_t erase(const table_ref& table, field keys,                 \
+                                              std::size_t count) {                                \
+      return erase_block<Layout, Reader>(table, keys, count);                                     \
+    }                                                                                             \
+    [[gnu::flatten]] static std::size_t rehash(const table_ref& from, const table_ref& to,        \
+                                               std::uint32_t begin, std::uint32_t end) {          \
+      return rehash_segments<Layout, Reader>(from, to, begin, end);                               \
+    }                                                                                             \
     [[gnu::flatten]] static std::size_t pack(const table_ref& table, const insert_batch& batch,   \
                                              std::size_t first, std::size_t count, void* items) { \
       return pack_block<Layout>(table, batch, first, count, static_cast<Item*>(items));           \
@@ -59,7 +71,7 @@ using fast_item = std::conditional_t<Layout::has_rows, row_item, word_item<Layou
       return insert_block<Layout, Reader>(table, batch, static_cast<Item*>(items), count, room);  \
     }                                                                                             \
     static insert_loops inserting() { return {sizeof(Item), pack, sort, insert}; }                \
-    static fast_loops all() { return {lookup, inserting()}; }                                     \
+    static fast_loops all() { return {lookup, erase, rehash, inserting()}; }                      \
   }
 
 BYKEY_DEFINE_TABLE_LOOPS(portable_loops, quiet_reader);
@@ -68,13 +80,7 @@ template <class Layout>
 table_loops loops_for(fast_loops fast) {
   using shared_core = table_core<Layout, racing_reader>;
   const auto erase = [](const table_ref& table, field keys, std::size_t count) {
-    const shared_core core{table};
-    std::size_t erased = 0;
-    for_each_query<Layout>(
-        core, count, [&](std::size_t i) { return keys[i]; },
-        [&](std::size_t, const auto& key) { erased += core.erase(key); });
-    core.note_erased(erased);
-    return erased;
+    return erase_block<Layout, racing_reader>(table, keys, count);
   };
   const auto mark_paths = [](const table_ref& table, std::uint64_t begin, std::uint64_t end) {
     const shared_core core{table};
@@ -84,6 +90,7 @@ table_loops loops_for(fast_loops fast) {
                         std::uint64_t end) {
     const shared_core source{from};
     const shared_core target{to};
+    begin = std::max(begin, target.first_to_adopt(source));
     for (std::uint64_t position = begin; position < end; ++position) {
       target.adopt(source, position, [](mutable_cell into, cell value) { into.assign(value); });
     }

@@ -156,36 +156,58 @@ BYKEY_LOOP insert_counts insert_block(const table_ref& table, const insert_batch
       if constexpr (Layout::has_value_words) {
         if (is_new || batch.action == on_present::assign) {
           *stored = item.words[1];
-        } else if (batch.combine.native == word_operation::add) {
-          *stored += item.words[1];
+        } else if (batch.combine.native != word_operation::none) {
+          *stored = combine_words(batch.combine.native, *stored, item.words[1]);
         } else if (batch.action == on_present::apply) {
           batch.combine.on_cpu(batch.combine, reinterpret_cast<std::byte*>(stored),
                                reinterpret_cast<const std::byte*>(&item.words[1]));
         }
       }
     };
-    // Where a free slot at home proves the key new, and there is room for all, most keys need no
-    // more than their home bucket.
-    const std::uint32_t usable = core.has_holes() || room < count ? 0 : ~0U;
+    // Later copies of a key that is put off are put off too, so they keep their order.
     std::uint16_t further[block_items];
     std::size_t further_count = 0;
-    with_prefetch(core, homes, count, [&](std::size_t i) __attribute__((always_inline)) {
-      const auto key = items[i].words[0];
-      const bucket_scan seen = core.scan(homes[i], {key, 0, 0, {}});
-      const std::uint32_t slots = seen.matches | (seen.empties & usable);
-      if (slots == 0 || key == core_type::empty) [[unlikely]] {
-        // Later copies of this key come here too, so they keep their order.
-        __builtin_prefetch(core.keys_of(core.next(homes[i], 1, hashes[i])));
-        __builtin_prefetch(core.ref().marks + homes[i]);
-        further[further_count++] = static_cast<std::uint16_t>(i);
-        return;
+    const auto put_off = [&](std::size_t i) __attribute__((always_inline)) {
+      __builtin_prefetch(core.keys_of(core.next(homes[i], 1, hashes[i])));
+      __builtin_prefetch(core.ref().marks + homes[i]);
+      further[further_count++] = static_cast<std::uint16_t>(i);
+    };
+    const auto scan_home = [&](std::size_t i) __attribute__((always_inline)) {
+      return core.scan(homes[i], {items[i].words[0], 0, 0, {}});
+    };
+
+    // A store to a bucket holds up the next read of it, so where most keys are present all the
+    // reading comes first. So it does where a free slot at home is not enough to take a key.
+    constexpr std::size_t sample = 8;
+    std::size_t sample_present = 0;
+    for (std::size_t i = 0; i < std::min(sample, count); ++i)
+      sample_present += scan_home(i).matches != 0;
+    if (sample_present > sample * 3 / 4 || core.has_holes() || room < count) {
+      std::uint16_t matches[block_items];
+      with_prefetch(core, homes, count, [&](std::size_t i) __attribute__((always_inline)) {
+        matches[i] = scan_home(i).matches;
+      });
+      for (std::size_t i = 0; i < count; ++i) {
+        if (matches[i] == 0 || items[i].words[0] == core_type::empty) {
+          put_off(i);
+        } else if (batch.action != on_present::keep) {
+          update(core.keys_of(homes[i]) + Layout::slots + lowest_bit(matches[i]), items[i], false);
+        }
       }
-      // Without holes the keys of a bucket come before its empty slots.
-      auto* slot = core.keys_of(homes[i]) + lowest_bit(slots);
-      *slot = key;
-      inserted += seen.matches == 0;
-      update(slot + Layout::slots, items[i], seen.matches == 0);
-    });
+    } else {
+      with_prefetch(core, homes, count, [&](std::size_t i) __attribute__((always_inline)) {
+        const auto key = items[i].words[0];
+        const bucket_scan seen = scan_home(i);
+        const std::uint32_t slots = seen.matches | seen.empties;
+        if (slots == 0 || key == core_type::empty) [[unlikely]]
+          return put_off(i);
+        // Without holes the keys of a bucket come before its empty slots.
+        auto* slot = core.keys_of(homes[i]) + lowest_bit(slots);
+        *slot = key;
+        inserted += seen.matches == 0;
+        update(slot + Layout::slots, items[i], seen.matches == 0);
+      });
+    }
     for (std::size_t n = 0; n < further_count; ++n) {
       const std::size_t i = further[n];
       const auto [outcome, position] = place(i, core.query_for(items[i].words[0], hashes[i]));

@@ -106,15 +106,21 @@ BYKEY_LOOP std::size_t list_set_flags(flag* flags, std::size_t count, std::uint1
   return listed;
 }
 
+template <class Word>
+BYKEY_LOOP void find_homes(const table_ref& table, const Word* keys, std::size_t count,
+                           std::uint32_t* __restrict homes) {
+  for (std::size_t i = 0; i < count; ++i) {
+    homes[i] = scale(hash_word(keys[i], table.seed), table.bucket_count);
+  }
+}
+
 /// Answers a block of a word layout into `found` and, if `WithValues`, `values`.
 template <bool WithValues, class Core, class Word>
 BYKEY_LOOP void find_words(const Core& core, const Word* keys, std::size_t count, Word fallback,
                            flag* __restrict found, Word* __restrict values) {
   const table_ref& table = core.ref();
   std::uint32_t homes[block_items + prefetch_distance];
-  for (std::size_t i = 0; i < count; ++i) {
-    homes[i] = scale(hash_word(keys[i], table.seed), table.bucket_count);
-  }
+  find_homes(table, keys, count, homes);
 
   // The home bucket settles most keys. The loop has no branch to mispredict, and no store whose
   // address depends on a bucket: that would hold up all later loads.

@@ -113,9 +113,12 @@ __global__ void __launch_bounds__(combine_threads)
        row += threads_in_grid()) {
     const std::uint64_t target = row < batch.count ? batch.targets[row] : 0;
     T* stored = reinterpret_cast<T*>(target);  // NOLINT(performance-no-int-to-ptr)
-    // Rows of one key are combined within the warp first, which spares a hot key most atomics.
-    const unsigned equals = __match_any_sync(all_lanes, target);
-    const unsigned peers = target != 0 ? equals : 1U << lane;
+    // Where rows of one key crowd a warp they are combined within it, which spares most atomics.
+    const bool is_twin = __shfl_xor_sync(all_lanes, target, 1) == target && target != 0;
+    const bool crowded =
+        __popc(__ballot_sync(all_lanes, is_twin)) > 2 || width > 1 || !fits_one_atomic<T>;
+    const unsigned equals = crowded ? __match_any_sync(all_lanes, target) : 0;
+    const unsigned peers = crowded && target != 0 ? equals : 1U << lane;
     if (width >= wide_value_elements) {
       combine_wide_values(batch, row - lane, stored, peers, width, function);
       continue;

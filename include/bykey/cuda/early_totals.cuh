@@ -21,7 +21,8 @@ class early_totals {
     const auto address = reinterpret_cast<std::uint64_t>(stored);
     const std::uint32_t home = scale(hash_word(address, 0), slots);
     for (const std::uint32_t slot : {home, home ^ 1}) {
-      const std::uint64_t owner = atomic_compare_exchange(addresses_ + slot, 0, address);
+      std::uint64_t owner = atomic_load(addresses_ + slot);
+      if (owner == 0) owner = atomic_compare_exchange(addresses_ + slot, 0, address);
       if (owner == address) return reinterpret_cast<T*>(totals_ + slot);
       if (owner != 0) continue;
       *reinterpret_cast<T*>(totals_ + slot) = value;

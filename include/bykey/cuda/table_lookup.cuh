@@ -69,29 +69,23 @@ struct word_answer {
   bool has_room;
 };
 
-/// When a lookup reads a bucket's values.
-enum class value_read : std::uint8_t {
-  never,
-  /// By the time that the keys had been compared, the line would have left the cache.
-  with_keys,
-  /// For values in another sector than the keys, where the L2 cache holds on to both.
-  after_hit,
-};
+/// Whether two neighbouring lanes read their home buckets together. A request costs about the same
+/// for one sector as for two, but one lane can ask for only half a sector.
+template <class Layout, bool WithValues>
+inline constexpr bool reads_in_pairs = WithValues && shape_of<Layout>.bytes() == 64;
 
-template <value_read Values, unsigned Slots, class Word>
+/// Looks for `wanted` in a bucket. Its values are read along with its keys: by the time that the
+/// keys had been compared, the line would have left the L1 cache.
+template <bool WithValues, unsigned Slots, class Word>
 __device__ word_answer<Word> read_bucket(const Word* bucket, Word wanted) {
-  constexpr bool with_keys = Values == value_read::with_keys;
-  Word seen[with_keys ? 2 * Slots : Slots];
+  Word seen[WithValues ? 2 * Slots : Slots];
   load_words<false>(seen, bucket);
   // Until there are holes, a bucket fills from the front.
   word_answer<Word> answer{false, 0, seen[Slots - 1] == ~Word{0}};
 #pragma unroll
   for (unsigned slot = 0; slot < Slots; ++slot) {
     answer.hit |= seen[slot] == wanted;
-    if (seen[slot] == wanted) answer.value = with_keys ? seen[with_keys ? Slots + slot : 0] : slot;
-  }
-  if (Values == value_read::after_hit && answer.hit) {
-    answer.value = __ldg(bucket + Slots + static_cast<unsigned>(answer.value));
+    if (WithValues && seen[slot] == wanted) answer.value = seen[WithValues ? Slots + slot : 0];
   }
   return answer;
 }
@@ -123,24 +117,23 @@ __device__ word_answer<Word> read_buckets_in_pairs(const Core& core, std::uint32
           (odd ? of_odd[slots - 1] : of_even[slots - 1]) == Core::empty};
 }
 
-/// Reads a bucket in the faster of those two ways. The whole warp calls it.
-template <value_read Values, class Layout, class Word>
+/// Looks for `wanted` in a bucket in the faster of those two ways. The whole warp calls it.
+template <bool WithValues, class Layout, class Word>
 __device__ word_answer<Word> read_buckets(const table_core<Layout, quiet_reader>& core,
                                           std::uint32_t bucket, Word wanted) {
-  // A request costs about the same for one sector as for two, but a lane can ask for only half one.
-  if constexpr (Values == value_read::with_keys && shape_of<Layout>.bytes() == 64) {
+  if constexpr (reads_in_pairs<Layout, WithValues>) {
     return read_buckets_in_pairs(core, bucket, wanted);
   } else {
-    return read_bucket<Values, Layout::slots>(core.keys_of(bucket), wanted);
+    return read_bucket<WithValues, Layout::slots>(core.keys_of(bucket), wanted);
   }
 }
 
 /// Looks up a key of a word layout. The whole warp calls it.
-template <value_read Values, class Layout>
+template <bool WithValues, class Layout>
 __device__ auto find_word(const table_core<Layout, quiet_reader>& core, typename Layout::word key) {
   const auto query = core.query_for(key);
   std::uint32_t bucket = query.home;
-  auto answer = read_buckets<Values>(core, bucket, query.bits);
+  auto answer = read_buckets<WithValues>(core, bucket, query.bits);
   // Where most keys are found at home, the rest are likely to lie further on, and for a few
   // buckets it is cheaper to go and look than to read the marks.
   const std::uint32_t unasked = __popc(__ballot_sync(all_lanes, answer.hit)) > 20 ? 6 : 0;
@@ -148,7 +141,7 @@ __device__ auto find_word(const table_core<Layout, quiet_reader>& core, typename
     const bool go_and_look = visited <= unasked && !answer.has_room;
     if (!go_and_look && !core.may_have_passed(bucket, answer.has_room, query)) break;
     bucket = core.next(bucket, visited, query.hash);
-    answer = read_bucket<Values, Layout::slots>(core.keys_of(bucket), query.bits);
+    answer = read_bucket<WithValues, Layout::slots>(core.keys_of(bucket), query.bits);
   }
   return answer;
 }
@@ -179,8 +172,7 @@ __global__ void __launch_bounds__(lookup_threads)
       hits += is_position(position);
       if (row < batch.count) store_row_answer(batch, row, core, position);
     } else {
-      const auto answer =
-          find_word<WithValues ? value_read::with_keys : value_read::never>(core, keys[j]);
+      const auto answer = find_word<WithValues>(core, keys[j]);
       hits += answer.hit && wanted;
       if (row < batch.count) store_answer(batch, row, answer.hit && wanted, answer.value);
     }
@@ -196,21 +188,20 @@ __global__ void __launch_bounds__(lookup_threads)
   for (std::size_t row = thread_in_grid(); row < count; row += threads_in_grid()) {
     mine += core.erase(core.query_for(keys[row]));
   }
-  const std::uint32_t sum = __reduce_add_sync(all_lanes, mine);
-  if (threadIdx.x % warp_size != 0 || sum == 0) return;
-  core.note_erased(sum);
-  atomic_add(erased, sum);
+  with_block_sum(mine, [&](std::uint32_t sum) {
+    table.note_erased(sum);
+    atomic_add(erased, sum);
+  });
 }
 
 template <class Layout>
 __global__ void __launch_bounds__(lookup_threads) copy_items_kernel(table_ref from, table_ref to) {
   const table_core<Layout, racing_reader> source{from};
   const table_core<Layout, racing_reader> target{to};
-  // One more slot is the side bucket's.
-  for (std::size_t i = thread_in_grid(); i <= from.slot_count(); i += threads_in_grid()) {
+  for (std::size_t i = target.first_to_adopt(source) + thread_in_grid(); i <= from.slot_count();
+       i += threads_in_grid()) {
     target.adopt(source, i, [](mutable_cell into, cell value) { copy_cell(into, value); });
   }
-  if (thread_in_grid() == 0) to.state->size = to.state->reserved = from.state->size;
 }
 
 }  // namespace bykey::detail::gpu

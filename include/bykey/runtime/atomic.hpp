@@ -49,8 +49,11 @@ BYKEY_INLINE Word atomic_load_acquire(const Word* word) {
 template <class Word>
 BYKEY_INLINE void atomic_store_release(Word* word, std::type_identity_t<Word> value) {
 #ifdef __CUDA_ARCH__
-  __threadfence();
-  atomic_store(word, value);
+  if constexpr (sizeof(Word) == 4) {
+    asm volatile("st.release.gpu.b32 [%0], %1;" ::"l"(word), "r"(value) : "memory");
+  } else {
+    asm volatile("st.release.gpu.b64 [%0], %1;" ::"l"(word), "l"(value) : "memory");
+  }
 #else
   __atomic_store_n(word, value, __ATOMIC_RELEASE);
 #endif

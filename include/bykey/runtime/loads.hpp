@@ -43,7 +43,8 @@ struct alignas(16) sixteen_bytes {
 };
 
 /// Reads `Count` words that are aligned to their total size where that is a multiple of 16 bytes.
-/// With `Racing`, each word is read atomically; without, none may change during the kernel.
+/// With `Racing`, each word is read atomically, but may be as old as the thread's last acquire: a
+/// GPU then serves a hot key from its L1 caches. Without, none may change during the kernel.
 template <bool Racing, class Word, unsigned Count>
 BYKEY_INLINE void load_words(Word (&to)[Count], const Word* from) {
 #ifdef __CUDA_ARCH__
@@ -52,7 +53,7 @@ BYKEY_INLINE void load_words(Word (&to)[Count], const Word* from) {
 #pragma unroll
     for (unsigned i = 0; i < Count; i += each) {
       if constexpr (each == 4 && Racing) {
-        asm volatile("ld.relaxed.gpu.global.v4.b32 {%0, %1, %2, %3}, [%4];"
+        asm volatile("ld.relaxed.cta.global.v4.b32 {%0, %1, %2, %3}, [%4];"
                      : "=r"(to[i]), "=r"(to[i + 1]), "=r"(to[i + 2]), "=r"(to[i + 3])
                      : "l"(from + i)
                      : "memory");
@@ -62,7 +63,7 @@ BYKEY_INLINE void load_words(Word (&to)[Count], const Word* from) {
             : "l"(from + i));
       } else if constexpr (Racing) {
         // The hint fetches the whole 64-byte line, where an insert goes on to write its value.
-        asm volatile("ld.relaxed.gpu.global.L2::64B.v2.b64 {%0, %1}, [%2];"
+        asm volatile("ld.relaxed.cta.global.L2::64B.v2.b64 {%0, %1}, [%2];"
                      : "=l"(to[i]), "=l"(to[i + 1])
                      : "l"(from + i)
                      : "memory");
