@@ -25,9 +25,9 @@ void engine::lookup(call&, const table_ref& table, const lookup_batch& batch) co
 }
 
 void engine::erase(call&, const table_ref& table, const lookup_batch& batch) const {
-  // Threads need atomics, which take two of them to match one without.
+  // Threads need atomics, and on a small table they take its lines from each other.
   const bool alone = cpu_threads() == 1 || batch.count < 16 * task_items;
-  const auto erase_keys = alone ? loops_.fast.erase : loops_.erase_beside_others;
+  const auto erase_keys = alone ? loops_.fast.erase : loops_.fast.erase_beside_others;
   parallel_ranges(
       batch.count, alone ? batch.count : task_items, [&](std::size_t begin, std::size_t end) {
         std::size_t erased = 0;

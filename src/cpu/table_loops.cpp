@@ -13,11 +13,14 @@ HWY_BEFORE_NAMESPACE();
 namespace bykey::detail::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
+template <bool Racing>
 struct vector_reader {
-  static constexpr bool racing = false;
+  static constexpr bool racing = Racing;
 
+  /// The only writers that it races with erase. They empty whole words, and a match is confirmed by
+  /// an atomic, so any mix of old and new lanes is harmless.
   template <unsigned Slots, class Word>
-  static bucket_scan scan(const Word* keys, Word wanted, Word) {
+  [[gnu::no_sanitize_thread]] static bucket_scan scan(const Word* keys, Word wanted, Word) {
     const hn::CappedTag<Word, Slots> tag;
     bucket_scan seen{0, 0};
     for (std::size_t first = 0; first < Slots; first += hn::Lanes(tag)) {

@@ -11,7 +11,7 @@ namespace bykey::detail::gpu {
 inline constexpr unsigned queries_per_thread = 16;
 inline constexpr unsigned tile_queries = tile_threads * queries_per_thread;
 inline constexpr unsigned most_regions = tile_threads - 1;
-inline constexpr unsigned answer_threads = 256;
+inline constexpr unsigned answer_threads = 128;
 inline constexpr unsigned answer_warps = answer_threads / warp_size;
 
 struct region_runs {
@@ -81,8 +81,9 @@ __device__ void answer_run(const region_runs& runs, const Query* sorted, const A
   const std::uint32_t end = tile_start + runs.run_starts[run + runs.tiles];
   std::uint32_t first = tile_start + runs.run_starts[run];
   const unsigned lane = threadIdx.x % warp_size;
+  // The next region's run shares a sector with this one, so the reads are not marked as streaming.
   const auto query_from = [&](std::uint32_t place) {
-    return place < end ? __ldcs(sorted + min(place + lane, end - 1)) : Query{};
+    return place < end ? sorted[min(place + lane, end - 1)] : Query{};
   };
   for (Query query = query_from(first); first < end; first += warp_size) {
     const Query next = query_from(first + warp_size);

@@ -10,8 +10,15 @@ namespace {
 /// The region kernels number their queries and runs in 32 bits.
 constexpr std::size_t most_lookup_rows = std::size_t{1} << 31;
 
-/// A region takes a quarter of the L2 cache, which has two halves that may each hold a copy.
-std::size_t region_bytes(device where) { return attribute(where, cudaDevAttrL2CacheSize) / 4; }
+/// A region takes a quarter of the L2 cache, which has two halves that may each hold a copy. Where
+/// that would make runs shorter than two rounds of a warp, it takes up to two fifths.
+std::uint32_t regions_for(device where, const table_ref& table) {
+  const std::size_t cache = attribute(where, cudaDevAttrL2CacheSize);
+  const std::size_t regions = std::clamp<std::size_t>(
+      tile_queries / (2 * warp_size), divide_up(table.bucket_bytes(), cache * 2 / 5),
+      divide_up(table.bucket_bytes(), cache / 4));
+  return std::clamp<std::size_t>(regions, 2, most_regions);
+}
 
 /// Sorting the queries pays once the table is far larger than the cache, and has about a query
 /// for each of its sectors.
@@ -31,7 +38,7 @@ std::size_t lay_out(region_job& job, std::byte* memory, std::size_t rows, bool e
   if (erases) {
     job.erased = layout.take<std::uint64_t>(erase_counters);
   } else {
-    job.sorted_found = layout.take<flag>(places);
+    job.sorted_found = layout.take<std::uint32_t>(places / 32);
     job.ranks = layout.take<std::uint16_t>(places);
   }
   return layout.bytes();
@@ -54,8 +61,7 @@ bool run_by_region(call& what, const partitioned_kernels* kernels, const table_r
   }
   region_job job{};
   job.table = table;
-  job.regions = std::clamp<std::size_t>(divide_up(table.bucket_bytes(), region_bytes(s.device())),
-                                        2, most_regions);
+  job.regions = regions_for(s.device(), table);
   const std::size_t slices =
       batch.plan == plan::sliced ? 3 : divide_up(batch.count, most_lookup_rows);
   const slice_scratch scratch =

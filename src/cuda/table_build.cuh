@@ -72,6 +72,7 @@ struct held_entries {
 
   /// Reads the batch from row `first` on. The key of the side bucket is left to the direct insert.
   __device__ void read_batch(const build_job& job, std::uint32_t first) {
+    number = first;
     const insert_batch& batch = job.batch;
     const auto count = static_cast<std::uint32_t>(batch.count);
     const auto row_of = [&](unsigned j) {
@@ -101,6 +102,7 @@ struct held_entries {
   /// Reads a partition that has `size` entries, from number `first` on.
   __device__ void read_partition(const partitions& from, std::uint32_t partition,
                                  std::uint32_t first, std::uint32_t size) {
+    number = first;
     const std::size_t start = from.start(partition);
 #pragma unroll
     for (unsigned j = 0; j < each; ++j) {
@@ -115,7 +117,7 @@ struct held_entries {
   __device__ std::uint32_t merge(const build_job& job, word_operation operation) {
     const bool first_wins = job.batch.action == on_present::keep;
     const std::uint32_t merged =
-        merge_equal_keys(items, valid, job.table.seed, operation, [&](unsigned j) {
+        merge_equal_keys(items, valid, mix(job.table.seed + number), operation, [&](unsigned j) {
           return !Tagged ? j * tile_threads + threadIdx.x : first_wins ? tags[j] : ~tags[j];
         });
     valid &= ~merged;
@@ -138,6 +140,8 @@ struct held_entries {
 
   item items[each];
   std::uint32_t tags[each];
+  /// Tells the tiles of a partition apart.
+  std::uint32_t number = 0;
   /// Bit j says whether the j-th entry counts.
   std::uint32_t valid = 0;
 };

@@ -13,11 +13,6 @@ inline constexpr unsigned merge_slots = 4096;
 /// Each slot goes to the key that writes it last, which is likely to be its most frequent one.
 template <class Word>
 struct merge_table {
-  __device__ static std::uint32_t slot_of(Word key, std::uint64_t seed) {
-    // The entries of a later pass agree in the top bits of their hash.
-    return scale(hash_word(key, seed) * 0x9E3779B1U, merge_slots);
-  }
-
   /// Keys, and then the values that are being combined.
   Word words[merge_slots];
   std::uint32_t claims[merge_slots];
@@ -47,6 +42,7 @@ __device__ __noinline__ void apply_in_warp(word_operation which, Word* slots, st
 /// Merges most of the block's equal entries into the one with the lowest `claim_of(j)`, which gets
 /// their values too if there is an `operation`. Bit j of `valid` says whether a thread's j-th entry
 /// counts; the result has the bits of those that no longer do. It uses the dynamic shared memory.
+/// `seed` must differ from tile to tile, or two hot keys would always meet in one slot.
 template <class Word, bool HasValue, unsigned Count, class ClaimOf>
 __device__ std::uint32_t merge_equal_keys(entry<Word, HasValue> (&mine)[Count], std::uint32_t valid,
                                           std::uint64_t seed, word_operation operation,
@@ -57,7 +53,8 @@ __device__ std::uint32_t merge_equal_keys(entry<Word, HasValue> (&mine)[Count], 
   auto& table = *reinterpret_cast<merge_table<Word>*>(dynamic_shared);
   const auto step = [&](const auto& visit) {
 #pragma unroll
-    for (unsigned j = 0; j < Count; ++j) visit(j, 1U << j, table.slot_of(mine[j].words[0], seed));
+    for (unsigned j = 0; j < Count; ++j)
+      visit(j, 1U << j, scale(hash_word(mine[j].words[0], seed), merge_slots));
     __syncthreads();
   };
 

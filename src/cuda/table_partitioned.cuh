@@ -68,8 +68,9 @@ void lookup_by_region(const stream& s, const region_job& job) {
   const auto answer = job.batch.values.data != nullptr
                           ? answer_queries_kernel<Layout, Layout::has_value_words>
                           : answer_queries_kernel<Layout, false>;
-  launch(s, job.answer_shape(), answer, job);
-  launch(s, {job.tiles, tile_threads, unsort_bytes<word>}, unsort_answers_kernel<word>, job);
+  const auto early = [](launch_shape shape) { return shape.early = true, shape; };
+  launch(s, early(job.answer_shape()), answer, job);
+  launch(s, early(job.sort_shape<word>()), unsort_answers_kernel<word>, job);
 }
 
 template <class Layout>

@@ -2,6 +2,8 @@
 // after region; undo the tiles' sorts.
 #pragma once
 
+#include <cuda_pipeline_primitives.h>
+
 #include "cuda/regions.cuh"
 
 namespace bykey::detail::gpu {
@@ -9,12 +11,15 @@ namespace bykey::detail::gpu {
 /// Atomics on one word would keep the many short-lived blocks of an erase waiting.
 inline constexpr unsigned erase_counters = 256;
 
+inline constexpr unsigned tile_found_words = tile_queries / 32;
+
 struct region_job : region_runs {
   table_ref table;
   lookup_batch batch;
   /// Each tile's keys by region, which their values then replace.
   void* sorted;
-  flag* sorted_found;
+  /// A bit for each sorted query. Bytes would be written in parts of sectors, which costs a read.
+  std::uint32_t* sorted_found;
   /// Where each query went in its tile.
   std::uint16_t* ranks;
   /// An erase has these in place of flags and ranks.
@@ -47,8 +52,12 @@ __global__ void __launch_bounds__(tile_threads, 2)
         ranks.pairs[j / 2] |= rank << (j % 2 * 16);
         return mine[j];
       });
-  if (job.ranks != nullptr) reinterpret_cast<rank_bundle*>(job.ranks + first)[threadIdx.x] = ranks;
-  if (job.erased != nullptr && thread_in_grid() < erase_counters) job.erased[threadIdx.x] = 0;
+  if (job.erased != nullptr) {
+    if (thread_in_grid() < erase_counters) job.erased[threadIdx.x] = 0;
+    return;
+  }
+  reinterpret_cast<rank_bundle*>(job.ranks + first)[threadIdx.x] = ranks;
+  if (threadIdx.x < tile_found_words) job.sorted_found[first / 32 + threadIdx.x] = 0;
 }
 
 template <class Layout, bool WithValues>
@@ -56,13 +65,17 @@ __global__ void __launch_bounds__(answer_threads)
     answer_queries_kernel(const __grid_constant__ region_job job) {
   using word = typename Layout::word;
   auto* queries = static_cast<word*>(job.sorted);
+  wait_for_earlier_kernel();
   const table_core<Layout, quiet_reader> core{job.table};
+  const unsigned lane = threadIdx.x % warp_size;
   answer_run(job, queries, [&](std::uint32_t, word key, std::uint32_t place, bool counts) {
     const auto answer = find_word<WithValues>(core, key);
-    __syncwarp();
-    if (!counts) return;
-    __stcs(job.sorted_found + place, flag{answer.hit});
-    if (WithValues && answer.hit) __stcs(queries + place, answer.value);
+    const std::uint32_t hits = __ballot_sync(all_lanes, answer.hit && counts);
+    // The warp's bits lie across two words, and its first two lanes take one each.
+    const std::uint32_t start = place - lane;
+    const std::uint32_t bits = lane == 0 ? hits << start % 32 : __funnelshift_l(hits, 0, start);
+    if (lane < 2 && bits != 0) atomic_or(job.sorted_found + start / 32 + lane, bits);
+    if (WithValues && answer.hit && counts) __stcs(queries + place, answer.value);
   });
 }
 
@@ -80,46 +93,70 @@ __global__ void __launch_bounds__(answer_threads)
 }
 
 template <class Word>
-inline constexpr std::size_t unsort_bytes = tile_queries * (sizeof(Word) + sizeof(flag));
-
-template <class Word>
 __global__ void __launch_bounds__(tile_threads, 3)
     unsort_answers_kernel(const __grid_constant__ region_job job) {
   extern __shared__ uint4 dynamic_shared[];
+  __shared__ std::uint32_t found[tile_found_words];
   const lookup_batch& batch = job.batch;
-  uint4* value_chunks = dynamic_shared + tile_threads;
-  const auto* found = reinterpret_cast<const flag*>(dynamic_shared);
-  const auto* values = reinterpret_cast<const Word*>(value_chunks);
   const std::size_t first = std::size_t{blockIdx.x} * tile_queries;
   const std::uint32_t size = size_of_tile(job, first);
+  wait_for_earlier_kernel();
 
-  static_assert(tile_queries == tile_threads * sizeof(uint4), "one load a thread moves the flags");
-  const uint4 flags =
-      __ldcs(reinterpret_cast<const uint4*>(job.sorted_found + first) + threadIdx.x);
+  const bool has_word = threadIdx.x < tile_found_words;
+  const std::uint32_t word = has_word ? job.sorted_found[first / 32 + threadIdx.x] : 0;
   const rank_bundle ranks = reinterpret_cast<const rank_bundle*>(job.ranks + first)[threadIdx.x];
-  dynamic_shared[threadIdx.x] = flags;
-  const bool any_value = batch.values.data != nullptr &&
-                         __syncthreads_or((flags.x | flags.y | flags.z | flags.w) != 0) != 0;
-  if (any_value) {
+  if (has_word) found[threadIdx.x] = word;
+  const bool any_found = __syncthreads_or(word != 0) != 0;
+  if (any_found && batch.values.data != nullptr) {
     const auto* in = reinterpret_cast<const uint4*>(static_cast<Word*>(job.sorted) + first);
 #pragma unroll
-    for (unsigned j = 0; j < queries_per_thread * sizeof(Word) / 16; ++j) {
-      value_chunks[place_in_tile(j)] = __ldcs(in + place_in_tile(j));
+    for (unsigned j = 0; j < queries_per_thread * sizeof(Word) / sizeof(uint4); ++j) {
+      __pipeline_memcpy_async(dynamic_shared + place_in_tile(j), in + place_in_tile(j),
+                              sizeof(uint4));
     }
+    __pipeline_commit();
   }
-  __syncthreads();
 
-  std::uint32_t hits = 0;
+  // Each choice stands outside its loop over the thread's queries.
+  const auto each_query = [&](const auto& visit) {
 #pragma unroll
-  for (unsigned j = 0; j < queries_per_thread; ++j) {
-    if (place_in_tile(j) >= size) break;
-    const std::size_t row = first + place_in_tile(j);
-    const std::uint32_t rank = ranks.pairs[j / 2] >> (j % 2 * 16) & 0xffff;
-    const bool hit = found[rank] != 0 && (batch.mask == nullptr || batch.mask[row] != 0);
-    hits += hit;
-    store_answer(batch, row, hit, any_value ? values[rank] : 0);
+    for (unsigned j = 0; j < queries_per_thread; ++j) {
+      const std::uint32_t rank = ranks.pairs[j / 2] >> (j % 2 * 16) & 0xffff;
+      if (place_in_tile(j) < size) visit(j, first + place_in_tile(j), rank);
+    }
+  };
+  std::uint32_t hits = 0;
+  if (any_found) {
+    each_query([&](unsigned j, std::size_t, std::uint32_t rank) {
+      hits |= (found[rank / 32] >> rank % 32 & 1) << j;
+    });
   }
-  if (batch.hits != nullptr) add_block_sum(batch.hits, hits);
+  if (batch.mask != nullptr) {
+    each_query([&](unsigned j, std::size_t row, std::uint32_t) {
+      if (batch.mask[row] == 0) hits &= ~(1U << j);
+    });
+  }
+  if (batch.found != nullptr) {
+    each_query(
+        [&](unsigned j, std::size_t row, std::uint32_t) { batch.found[row] = hits >> j & 1; });
+  }
+  if (batch.hits != nullptr) add_block_sum(batch.hits, __popc(hits));
+  if (batch.values.data == nullptr) return;
+
+  __pipeline_wait_prior(0);
+  __syncthreads();
+  const auto store_values = [&](const auto& store) {
+    each_query([&](unsigned j, std::size_t row, std::uint32_t rank) {
+      const auto* values = reinterpret_cast<const Word*>(dynamic_shared);
+      store(row, (hits >> j & 1) != 0 ? values[rank] : static_cast<Word>(batch.fallback_word));
+    });
+  };
+  if (batch.values.holds<Word>()) {
+    auto* out = reinterpret_cast<Word*>(batch.values.data);
+    store_values([&](std::size_t row, Word value) { __stcs(out + row, value); });
+  } else {
+    store_values([&](std::size_t row, Word value) { batch.values[row].set_word(0, value); });
+  }
 }
 
 }  // namespace bykey::detail::gpu

@@ -321,6 +321,8 @@ class table_core {
     if constexpr (Reader::racing) {
       const word seen = atomic_compare_exchange(target, empty, key.bits | pending);
       if (seen != empty) {
+        // This renews an old view, which would make every copy of a hot key claim a slot.
+        if (seen == key.bits) static_cast<void>(atomic_load_acquire(target));
         const bool same =
             (seen & ~pending) == key.bits && confirm(bucket, 1U << slot, key) != absent;
         return {same ? insert_outcome::present : insert_outcome::rejected, position};

@@ -21,6 +21,7 @@ struct insert_loops {
 struct fast_loops {
   std::size_t (*lookup)(const table_ref&, const lookup_batch&);
   std::size_t (*erase)(const table_ref&, field keys, std::size_t count);
+  std::size_t (*erase_beside_others)(const table_ref&, field keys, std::size_t count);
   std::size_t (*rehash)(const table_ref& from, const table_ref& to, std::uint32_t begin,
                         std::uint32_t end);
   insert_loops insert;
@@ -31,7 +32,6 @@ struct table_loops {
   fast_loops fast;
   /// For inserts that report on each row.
   insert_loops insert_rows;
-  std::size_t (*erase_beside_others)(const table_ref&, field keys, std::size_t count);
   void (*mark_paths)(const table_ref&, std::uint64_t begin, std::uint64_t end);
   void (*adopt)(const table_ref& from, const table_ref& to, std::uint64_t begin, std::uint64_t end);
 };
@@ -39,22 +39,23 @@ struct table_loops {
 template <class Layout>
 using fast_item = std::conditional_t<Layout::has_rows, row_item, word_item<Layout>>;
 
-/// Defines `name<Layout, Item>`, whose members are the loops with `Reader`. It is a macro because
-/// a function takes its instruction set from the place where it is written.
+/// Defines `name<Layout, Item>`, whose members are the loops with `Reader<racing>`. It is a macro
+/// because a function takes its instruction set from the place where it is written.
 #define BYKEY_DEFINE_TABLE_LOOPS(name, Reader)                                                    \
   template <class Layout, class Item = fast_item<Layout>>                                         \
   struct name {                                                                                   \
     [[gnu::flatten]] static std::size_t lookup(const table_ref& table,                            \
                                                const lookup_batch& batch) {                       \
-      return lookup_block<Layout, Reader>(table, batch);                                          \
+      return lookup_block<Layout, Reader<false>>(table, batch);                                   \
     }                                                                                             \
+    template <bool Racing>                                                                        \
     [[gnu::flatten]] static std::size_t erase(const table_ref& table, field keys,                 \
                                               std::size_t count) {                                \
-      return erase_block<Layout, Reader>(table, keys, count);                                     \
+      return erase_block<Layout, Reader<Racing>>(table, keys, count);                             \
     }                                                                                             \
     [[gnu::flatten]] static std::size_t rehash(const table_ref& from, const table_ref& to,        \
                                                std::uint32_t begin, std::uint32_t end) {          \
-      return rehash_segments<Layout, Reader>(from, to, begin, end);                               \
+      return rehash_segments<Layout, Reader<false>>(from, to, begin, end);                        \
     }                                                                                             \
     [[gnu::flatten]] static std::size_t pack(const table_ref& table, const insert_batch& batch,   \
                                              std::size_t first, std::size_t count, void* items) { \
@@ -68,20 +69,18 @@ using fast_item = std::conditional_t<Layout::has_rows, row_item, word_item<Layou
     [[gnu::flatten]] static insert_counts insert(const table_ref& table,                          \
                                                  const insert_batch& batch, void* items,          \
                                                  std::size_t count, std::size_t room) {           \
-      return insert_block<Layout, Reader>(table, batch, static_cast<Item*>(items), count, room);  \
+      return insert_block<Layout, Reader<false>>(table, batch, static_cast<Item*>(items), count,  \
+                                                 room);                                           \
     }                                                                                             \
     static insert_loops inserting() { return {sizeof(Item), pack, sort, insert}; }                \
-    static fast_loops all() { return {lookup, erase, rehash, inserting()}; }                      \
+    static fast_loops all() { return {lookup, erase<false>, erase<true>, rehash, inserting()}; }  \
   }
 
-BYKEY_DEFINE_TABLE_LOOPS(portable_loops, quiet_reader);
+BYKEY_DEFINE_TABLE_LOOPS(portable_loops, word_reader);
 
 template <class Layout>
 table_loops loops_for(fast_loops fast) {
   using shared_core = table_core<Layout, racing_reader>;
-  const auto erase = [](const table_ref& table, field keys, std::size_t count) {
-    return erase_block<Layout, racing_reader>(table, keys, count);
-  };
   const auto mark_paths = [](const table_ref& table, std::uint64_t begin, std::uint64_t end) {
     const shared_core core{table};
     for (std::uint64_t position = begin; position < end; ++position) core.mark_path_to(position);
@@ -96,10 +95,10 @@ table_loops loops_for(fast_loops fast) {
     }
   };
   if constexpr (Layout::has_rows) {
-    return {shape_of<Layout>, fast, fast.insert, erase, mark_paths, adopt};
+    return {shape_of<Layout>, fast, fast.insert, mark_paths, adopt};
   } else {
     const insert_loops by_row = portable_loops<Layout, row_item>::inserting();
-    return {shape_of<Layout>, fast, by_row, erase, mark_paths, adopt};
+    return {shape_of<Layout>, fast, by_row, mark_paths, adopt};
   }
 }
 

@@ -1,6 +1,8 @@
 // The scratch table in which equal keys elect their first or last row.
 #pragma once
 
+#include <cuda/atomic>
+
 #include <bykey/core/hash.hpp>
 #include <bykey/cuda/launch.cuh>
 
@@ -25,9 +27,13 @@ class ballot_box {
                                  bool only_if_contested) const {
     const std::uint64_t mine = position << row_bits | row;
     for (std::uint32_t i = scale(hash_word(position, 0), size_);; i = i + 1 == size_ ? 0 : i + 1) {
-      std::uint64_t seen = atomic_load(ballots_ + i);
+      // The L1 cache may answer: ballots only fall, so an old one just costs an atomic.
+      std::uint64_t seen =
+          ::cuda::atomic_ref<std::uint64_t, ::cuda::thread_scope_block>{ballots_[i]}.load(
+              ::cuda::memory_order_relaxed);
       if (seen == blank && !only_if_contested) {
         seen = atomic_compare_exchange(ballots_ + i, blank, mine);
+        if (seen >> row_bits == position) seen = atomic_load_acquire(ballots_ + i);
       }
       if (seen == blank) return row;
       if (seen >> row_bits != position) continue;
