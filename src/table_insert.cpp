@@ -14,6 +14,9 @@ namespace bykey {
 
 using namespace detail;
 
+/// Growing for this many keys costs less than counting them.
+constexpr std::size_t few_keys = 4096;
+
 insert_batch table::checked_batch(const char* name, const stream& s, const table_rows& rows,
                                   const insert_options& options, on_present action) const {
   check_stream(name, s);
@@ -131,12 +134,9 @@ pending<insert_counts> table::insert_and_find(const stream& s, const table_rows&
   return counts;
 }
 
-/// A bound that is exact for small batches, and for others fails with odds below 10^-11.
+/// The odds that this bound fails are below 10^-11.
 std::size_t table::most_new_keys(const char* name, const stream& s, const insert_batch& batch,
                                  std::size_t size) const {
-  // Growing for this many keys costs less than counting them.
-  constexpr std::size_t few_keys = 4096;
-  if (batch.count <= few_keys) return batch.count;
   const auto bound = [&](const flag* present) {
     constexpr double seven_standard_errors = 1.08;
     const double estimate =
@@ -157,9 +157,11 @@ std::size_t table::most_new_keys(const char* name, const stream& s, const insert
 
 void table::make_room(const char* name, const stream& s, const insert_batch& batch) {
   std::size_t more = batch.count;
+  if (blueprint_.key_bytes == 1) more = std::min<std::size_t>(more, 256);
   if (has_writing_view_ || size_bound_ + more > capacity()) {
     if (has_writing_view_ || size_bound_ > 0) size_bound_ = size(s).get();
-    if (size_bound_ + more > capacity()) more = most_new_keys(name, s, batch, size_bound_);
+    if (size_bound_ + more > capacity() && more > few_keys)
+      more = most_new_keys(name, s, batch, size_bound_);
     if (size_bound_ + more > capacity()) {
       // Doubling keeps the cost of all the copying linear. A small table's is mostly fixed.
       const std::size_t factor = bytes() < (1 << 20) ? 4 : 2;

@@ -1,9 +1,6 @@
 // Lookups, erasing and copying on the CPU: threads take ranges of keys or of slots.
-#include <bykey/core/table_slots.hpp>
 #include <bykey/cpu/parallel.hpp>
 #include <bykey/cpu/table_engine.hpp>
-
-#include "core/table_backends.hpp"
 
 namespace bykey::detail::cpu {
 namespace {
@@ -51,37 +48,6 @@ void engine::copy_items(const stream&, const table_ref& from, const table_ref& t
   parallel_ranges(from.slot_count() + 1, 16 * task_items,
                   [&](std::size_t begin, std::size_t end) { loops_.adopt(from, to, begin, end); });
   to.state->size = to.state->reserved = from.state->size;
-}
-
-void list_items(const table_ref& table, const item_listing& out) {
-  if (table.state->size > out.room) {
-    out.too_short(static_cast<std::int64_t>(table.state->size),
-                  static_cast<std::int64_t>(out.room));
-    return;
-  }
-  const slot_reader slots{table};
-  constexpr std::size_t task_buckets = 16 * listing_run;
-  parallel_ranges(slots.buckets(), task_buckets, [&](std::size_t begin, std::size_t end) {
-    std::uint64_t used[most_slots * task_buckets];
-    std::size_t count = 0;
-    for (std::size_t run = begin; run < end; run += listing_run) {
-      const std::size_t first = slots.listed(run);
-      for (std::size_t bucket = first; bucket < first + std::min(listing_run, end - run);
-           ++bucket) {
-        const std::uint32_t bits = slots.occupied(bucket);
-        for (unsigned slot = 0; slot < table.shape.slots; ++slot) {
-          used[count] = bucket * most_slots + slot;
-          count += bits >> slot & 1;
-        }
-      }
-    }
-    const std::size_t first = atomic_add(out.count, count);
-    for (std::size_t i = 0; i < count; ++i) {
-      slots.read_key(used[i] / most_slots, used[i] % most_slots, out.keys[first + i]);
-      if (table.value_bytes > 0)
-        out.values[first + i].assign(slots.value_at(used[i] / most_slots, used[i] % most_slots));
-    }
-  });
 }
 
 }  // namespace bykey::detail::cpu

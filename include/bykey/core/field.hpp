@@ -43,6 +43,11 @@ BYKEY_INLINE constexpr std::uint32_t alignment_in(std::uintptr_t bits) {
   return static_cast<std::uint32_t>((bits | 16) & (0 - (bits | 16)));
 }
 
+/// A CPU reads and writes these whole, wherever they lie.
+struct __attribute__((packed)) unaligned_word {
+  std::uint64_t bits;
+};
+
 template <class Piece>
 BYKEY_INLINE std::uint64_t load_pieces(const std::byte* from, std::uint32_t bytes) {
   std::uint64_t word = load_as<Piece>(from);
@@ -56,6 +61,7 @@ BYKEY_INLINE std::uint64_t load_pieces(const std::byte* from, std::uint32_t byte
 BYKEY_INLINE std::uint64_t load_word(const std::byte* from, std::uint32_t bytes,
                                      std::uint32_t alignment) {
   if (alignment >= 8) return load_as<std::uint64_t>(from);
+  if (!in_gpu_code && bytes == 8) return load_as<unaligned_word>(from).bits;
   if (alignment == 4) return load_pieces<std::uint32_t>(from, bytes);
   if (alignment == 2) return load_pieces<std::uint16_t>(from, bytes);
   return load_pieces<std::uint8_t>(from, bytes);
@@ -72,6 +78,7 @@ BYKEY_INLINE void store_pieces(std::byte* to, std::uint64_t word, std::uint32_t 
 BYKEY_INLINE void store_word(std::byte* to, std::uint64_t word, std::uint32_t bytes,
                              std::uint32_t alignment) {
   if (alignment >= 8) return store_as(to, word);
+  if (!in_gpu_code && bytes == 8) return store_as(to, unaligned_word{word});
   if (alignment == 4) return store_pieces<std::uint32_t>(to, word, bytes);
   if (alignment == 2) return store_pieces<std::uint16_t>(to, word, bytes);
   store_pieces<std::uint8_t>(to, word, bytes);
@@ -100,7 +107,9 @@ struct basic_cell {
 
   /// Copies a cell of the same size.
   BYKEY_INLINE void assign(basic_cell<const std::byte> from) const {
-    if (alignment == 16 && from.alignment == 16) {
+    if (!in_gpu_code && bytes > 32) {
+      memcpy(data, from.data, bytes);
+    } else if (alignment == 16 && from.alignment == 16) {
       for (std::uint32_t at = 0; at < bytes; at += 16) {
         store_as(data + at, load_as<sixteen_bytes>(from.data + at));
       }

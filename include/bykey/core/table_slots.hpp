@@ -54,10 +54,12 @@ class slot_reader {
             alignment_in(table_.value_bytes)};
   }
 
- private:
+  /// A bucket's keys come before its values.
   BYKEY_INLINE const std::byte* word_at(std::size_t bucket, unsigned index) const {
     return table_.buckets + bucket * table_.shape.bytes() + index * table_.shape.word_bytes;
   }
+
+ private:
   BYKEY_INLINE std::uint64_t read_word(std::size_t bucket, unsigned index) const {
     const std::byte* word = word_at(bucket, index);
     return table_.shape.word_bytes == 4 ? load_as<std::uint32_t>(word)

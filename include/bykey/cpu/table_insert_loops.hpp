@@ -123,12 +123,13 @@ BYKEY_LOOP insert_counts insert_block(const table_ref& table, const insert_batch
   };
 
   if constexpr (std::is_same_v<Item, row_item>) {
-    for_each_query<Layout>(
+    for_each_query<Layout, true>(
         core, count,
         [&](std::size_t i) {
           const std::size_t later = items[std::min(i + prefetch_distance, count - 1)].row;
-          __builtin_prefetch(batch.keys[later].data);
-          __builtin_prefetch(batch.values.from(later).data);
+          prefetch_bytes(batch.keys[later].data, batch.keys.bytes);
+          if (table.value_bytes > 0)
+            prefetch_bytes(batch.values[later].data, std::min(table.value_bytes, 256U));
           return batch.keys[items[i].row];
         },
         [&](std::size_t i, const auto& key) __attribute__((always_inline)) {

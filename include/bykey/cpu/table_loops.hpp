@@ -9,6 +9,7 @@
 
 #include <bykey/core/table_core.hpp>
 #include <bykey/core/table_engine.hpp>
+#include <bykey/cpu/partition.hpp>
 
 #define BYKEY_LOOP __attribute__((always_inline)) inline
 
@@ -64,7 +65,7 @@ BYKEY_LOOP void with_prefetch(const Core& core, std::uint32_t* homes, std::size_
 }
 
 /// Calls `visit(i, query)` for the key `key_of(i)` of each i, with buckets and rows prefetched.
-template <class Layout, class Core, class KeyOf, class Visit>
+template <class Layout, bool Inserts = false, class Core, class KeyOf, class Visit>
 BYKEY_LOOP void for_each_query(const Core& core, std::size_t count, const KeyOf& key_of,
                                const Visit& visit) {
   typename Core::query queries[prefetch_distance];
@@ -79,7 +80,10 @@ BYKEY_LOOP void for_each_query(const Core& core, std::size_t count, const KeyOf&
         const bucket_scan seen = core.scan(queries[i].home, queries[i]);
         const std::uint32_t likely = seen.matches != 0 ? seen.matches : seen.empties;
         const unsigned slot = lowest_bit(likely | 1U << (Layout::slots - 1));
-        __builtin_prefetch(core.ref().row_key(Core::position_of(queries[i].home, slot)).data);
+        // A lookup that will miss needs no row.
+        if (!Inserts && seen.matches == 0) continue;
+        prefetch_bytes(core.ref().row_key(Core::position_of(queries[i].home, slot)).data,
+                       std::min(core.ref().row_bytes, 256U));
       }
     }
     for (std::size_t i = 0; i < size; ++i) visit(first + i, queries[i]);
