@@ -20,14 +20,15 @@ std::uint32_t regions_for(device where, const table_ref& table) {
   return std::clamp<std::size_t>(regions, 2, most_regions);
 }
 
-/// Sorting the queries pays once the table is far larger than the cache, and has about a query
-/// for each of its sectors.
-std::size_t fewest_rows_that_pay(const table_ref& table) { return table.bucket_bytes() / 36; }
+/// Sorting the queries pays once there is one for each 64 bytes of the table, and enough to hide
+/// three launches.
+std::size_t fewest_rows_that_pay(const table_ref& table) {
+  return std::max<std::size_t>(table.bucket_bytes() / 64, 1 << 23);
+}
 
-/// An erase gains on a smaller table too, since its random writes cost more than reads.
-bool partitioning_pays(device where, const table_ref& table, std::size_t count, bool erases) {
-  return count >= std::max<std::size_t>(fewest_rows_that_pay(table), 1 << 20) &&
-         table.bucket_bytes() > (erases ? 2 : 8) * attribute(where, cudaDevAttrL2CacheSize);
+bool partitioning_pays(device where, const table_ref& table, std::size_t count) {
+  return count >= fewest_rows_that_pay(table) &&
+         table.bucket_bytes() > attribute(where, cudaDevAttrL2CacheSize) * 5 / 4;
 }
 
 /// Returns the bytes that the job's arrays take.
@@ -56,7 +57,7 @@ bool run_by_region(call& what, const partitioned_kernels* kernels, const table_r
                    const lookup_batch& batch, bool erases) {
   const stream& s = what.on;
   if (kernels == nullptr || batch.count == 0 || batch.plan == plan::direct) return false;
-  if (batch.plan == plan::automatic && !partitioning_pays(s.device(), table, batch.count, erases)) {
+  if (batch.plan == plan::automatic && !partitioning_pays(s.device(), table, batch.count)) {
     return false;
   }
   region_job job{};

@@ -196,9 +196,9 @@ class table_core {
       if (found != absent) return {insert_outcome::present, found};
       for (std::uint32_t empties = seen.empties; empties != 0; empties &= empties - 1) {
         const placement result = claim(bucket, lowest_bit(empties), key);
+        if (result.outcome == insert_outcome::inserted) mark_path(key, bucket);
         if (result.outcome != insert_outcome::rejected) return result;
       }
-      set_mark(bucket, key.hash);
       if (visited == table_.probe_limit) return {insert_outcome::rejected, exhausted};
       bucket = next(bucket, visited, key.hash);
     }
@@ -261,12 +261,7 @@ class table_core {
   /// Marks the buckets that the key at `position`, if there is one, has passed.
   BYKEY_INLINE void mark_path_to(std::uint64_t position) const {
     if (*key_word(position) == empty) return;
-    const query key = query_at(*this, position);
-    std::uint32_t bucket = key.home;
-    for (std::uint32_t visited = 1; bucket != position / slots; ++visited) {
-      set_mark(bucket, key.hash);
-      bucket = next(bucket, visited, key.hash);
-    }
+    mark_path(query_at(*this, position), static_cast<std::uint32_t>(position / slots));
   }
 
   /// Where copying from `other` must start. This table's size counts what it has been given so far,
@@ -321,8 +316,6 @@ class table_core {
     if constexpr (Reader::racing) {
       const word seen = atomic_compare_exchange(target, empty, key.bits | pending);
       if (seen != empty) {
-        // This renews an old view, which would make every copy of a hot key claim a slot.
-        if (seen == key.bits) static_cast<void>(atomic_load_acquire(target));
         const bool same =
             (seen & ~pending) == key.bits && confirm(bucket, 1U << slot, key) != absent;
         return {same ? insert_outcome::present : insert_outcome::rejected, position};
@@ -337,11 +330,17 @@ class table_core {
     return {insert_outcome::inserted, position};
   }
 
-  BYKEY_INLINE void set_mark(std::uint32_t bucket, std::uint32_t hash) const {
-    if constexpr (Reader::racing) {
-      atomic_set_bits(table_.marks + bucket, mark_bit(hash));
-    } else {
-      table_.marks[bucket] |= mark_bit(hash);
+  /// Marks the buckets that a key passes on its way to `end`. Only the row that brings a key in
+  /// does this, or every copy of a hot key would queue for one atomic.
+  BYKEY_INLINE void mark_path(const query& key, std::uint32_t end) const {
+    std::uint32_t bucket = key.home;
+    for (std::uint32_t visited = 1; bucket != end; ++visited) {
+      if constexpr (Reader::racing) {
+        atomic_set_bits(table_.marks + bucket, mark_bit(key.hash));
+      } else {
+        table_.marks[bucket] |= mark_bit(key.hash);
+      }
+      bucket = next(bucket, visited, key.hash);
     }
   }
 

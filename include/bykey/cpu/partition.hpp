@@ -121,7 +121,8 @@ class partition_cursor {
 };
 
 [[gnu::always_inline]] inline void prefetch_bytes(const std::byte* first, std::size_t bytes) {
-  for (std::size_t at = 0; at < bytes + 63; at += 64) __builtin_prefetch(first + at);
+  for (std::size_t at = 0; at < bytes; at += 64) __builtin_prefetch(first + at);
+  if (bytes > 0) __builtin_prefetch(first + bytes - 1);
 }
 
 }  // namespace bykey::detail::cpu

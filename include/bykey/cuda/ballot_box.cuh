@@ -33,7 +33,6 @@ class ballot_box {
               ::cuda::memory_order_relaxed);
       if (seen == blank && !only_if_contested) {
         seen = atomic_compare_exchange(ballots_ + i, blank, mine);
-        if (seen >> row_bits == position) seen = atomic_load_acquire(ballots_ + i);
       }
       if (seen == blank) return row;
       if (seen >> row_bits != position) continue;
