@@ -21,7 +21,10 @@ struct basic_tile_ranker {
   __device__ void reset() { tally[threadIdx.x] = 0; }
   /// Returns a ticket for `rank`.
   __device__ std::uint32_t count(std::uint32_t digit) {
-    return digit << 16 | (digit == no_digit ? 0 : atomicAdd(tally + digit, 1));
+    std::uint32_t ticket = digit << 16 | (digit == no_digit ? 0 : atomicAdd(tally + digit, 1));
+    // Otherwise nvcc keeps the two halves in a register each.
+    asm volatile("" : "+r"(ticket));
+    return ticket;
   }
   /// After a synchronization: the number of items whose digit is this thread's index.
   __device__ std::uint32_t run_length() const { return tally[threadIdx.x]; }

@@ -53,7 +53,11 @@ __device__ void sort_by_region(const region_runs& runs, Query* sorted, const Reg
   __syncthreads();
   std::uint32_t tickets[queries_per_thread];
 #pragma unroll
-  for (unsigned j = 0; j < queries_per_thread; ++j) tickets[j] = ranker.count(region_of(j));
+  for (unsigned j = 0; j < queries_per_thread; ++j) {
+    const std::uint32_t region = region_of(j);
+    __builtin_assume(region < tile_threads);
+    tickets[j] = ranker.count(region);
+  }
   __syncthreads();
   std::uint32_t total = 0;
   const std::uint32_t start = ranker.finish(total);

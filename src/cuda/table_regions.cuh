@@ -30,33 +30,63 @@ __device__ inline std::uint32_t size_of_tile(const region_job& job, std::size_t 
   return static_cast<std::uint32_t>(min(job.batch.count - first, std::size_t{tile_queries}));
 }
 
-/// A thread's ranks are only ever read by the same thread, so they lie together.
+/// A thread's ranks are only ever read by the same thread, so they lie together, eight at a time.
 struct alignas(16) rank_bundle {
-  std::uint32_t pairs[queries_per_thread / 2];
+  static constexpr unsigned size = 8;
+
+  __device__ static rank_bundle* in(const region_job& job, std::size_t first, unsigned j) {
+    return reinterpret_cast<rank_bundle*>(job.ranks + first) + place_in_tile(j / size);
+  }
+  __device__ std::uint32_t rank(unsigned j) const {
+    return pairs[j % size / 2] >> (j % 2 * 16) & 0xffff;
+  }
+
+  std::uint32_t pairs[size / 2];
 };
 
 template <class Word>
 __global__ void __launch_bounds__(tile_threads, 2)
     sort_queries_kernel(const __grid_constant__ region_job job) {
+  extern __shared__ uint4 dynamic_shared[];
   const std::size_t first = std::size_t{blockIdx.x} * tile_queries;
   const std::uint32_t size = size_of_tile(job, first);
-  // A short tile is filled up with copies of its last query.
+  const field keys = job.batch.keys.from(first);
   Word mine[queries_per_thread];
-  load_keys(mine, job.batch.keys.from(first), job.table.key_element,
-            [&](unsigned j) { return min(place_in_tile(j), size - 1); });
+  const element_type element = job.table.key_element;
+  if (size == tile_queries && keys.holds<Word>() && keys.stride == sizeof(Word) &&
+      !is_floating(element)) {
+#pragma unroll
+    for (unsigned j = 0; j < queries_per_thread; ++j) {
+      mine[j] = __ldcs(reinterpret_cast<const Word*>(keys.data) + place_in_tile(j));
+    }
+  } else {
+    // Done for sixteen keys at once, this would not fit the registers. A short tile ends in copies
+    // of its last query.
+    auto* staged = reinterpret_cast<Word*>(dynamic_shared);
+#pragma unroll 4
+    for (unsigned j = 0; j < queries_per_thread; ++j) {
+      const cell key = keys[min(place_in_tile(j), size - 1)];
+      staged[place_in_tile(j)] = canonical_bits(static_cast<Word>(key.word(0)), element);
+    }
+#pragma unroll
+    for (unsigned j = 0; j < queries_per_thread; ++j) mine[j] = staged[place_in_tile(j)];
+  }
+
   rank_bundle ranks{};
   sort_by_region(
       job, static_cast<Word*>(job.sorted),
       [&](unsigned j) { return scale(hash_word(mine[j], job.table.seed), job.regions); },
       [&](unsigned j, std::uint32_t rank) {
-        ranks.pairs[j / 2] |= rank << (j % 2 * 16);
+        std::uint32_t& pair = ranks.pairs[j % ranks.size / 2];
+        pair = j % 2 == 0 ? rank : pair | rank << 16;
+        if ((j + 1) % ranks.size == 0 && job.ranks != nullptr)
+          *rank_bundle::in(job, first, j) = ranks;
         return mine[j];
       });
   if (job.erased != nullptr) {
     if (thread_in_grid() < erase_counters) job.erased[threadIdx.x] = 0;
     return;
   }
-  reinterpret_cast<rank_bundle*>(job.ranks + first)[threadIdx.x] = ranks;
   if (threadIdx.x < tile_found_words) job.sorted_found[first / 32 + threadIdx.x] = 0;
 }
 
@@ -104,7 +134,8 @@ __global__ void __launch_bounds__(tile_threads, 3)
 
   const bool has_word = threadIdx.x < tile_found_words;
   const std::uint32_t word = has_word ? job.sorted_found[first / 32 + threadIdx.x] : 0;
-  const rank_bundle ranks = reinterpret_cast<const rank_bundle*>(job.ranks + first)[threadIdx.x];
+  const rank_bundle ranks[]{*rank_bundle::in(job, first, 0),
+                            *rank_bundle::in(job, first, rank_bundle::size)};
   if (has_word) found[threadIdx.x] = word;
   const bool any_found = __syncthreads_or(word != 0) != 0;
   if (any_found && batch.values.data != nullptr) {
@@ -121,7 +152,7 @@ __global__ void __launch_bounds__(tile_threads, 3)
   const auto each_query = [&](const auto& visit) {
 #pragma unroll
     for (unsigned j = 0; j < queries_per_thread; ++j) {
-      const std::uint32_t rank = ranks.pairs[j / 2] >> (j % 2 * 16) & 0xffff;
+      const std::uint32_t rank = ranks[j / rank_bundle::size].rank(j);
       if (place_in_tile(j) < size) visit(j, first + place_in_tile(j), rank);
     }
   };
