@@ -32,7 +32,7 @@ bool sorting_pays(const stream& s, const fold_rows& rows, const fold_wishes& wis
   const std::size_t fewest_rows = s.device().is_cuda() ? 1 << 19 : 1 << 11;
   if (wishes.listed != order::sorted || rows.count < fewest_rows) return false;
   // The most rows to a group. On the GPU, a small sort is bound by its launches.
-  const double most_each = s.device().is_cuda() && rows.count <= 1 << 21 ? 12 : 3;
+  const double most_each = s.device().is_cuda() && rows.count <= 1 << 21 ? 30 : 3;
   // Of d draws from n rows, d^2 / 2n repeat if all keys differ, and as many again for each other
   // row that has a row's key.
   const auto count = static_cast<double>(rows.count);

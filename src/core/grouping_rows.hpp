@@ -1,7 +1,6 @@
 // What is done for each row, or for each group, to merge, list and sort the groups of a fold.
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -44,6 +43,12 @@ struct mark_first_row {
   }
 };
 
+BYKEY_INLINE std::uint32_t count_bits(std::uint32_t bits) {
+  bits -= bits >> 1 & 0x55555555;
+  bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+  return ((bits + (bits >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+}
+
 struct list_by_marks {
   const std::uint64_t* first_rows;
   /// The exclusive prefix sums of the marks.
@@ -54,12 +59,7 @@ struct list_by_marks {
     const std::uint64_t row = first_rows[group];
     const std::uint64_t* word = sums + row / 32;
     const auto bits = static_cast<std::uint32_t>((word[1] - word[0]) >> 32);
-    const std::uint32_t earlier = bits & ((1U << row % 32) - 1);
-#ifdef __CUDA_ARCH__
-    const std::uint32_t place = static_cast<std::uint32_t>(word[0]) + __popc(earlier);
-#else
-    const std::uint32_t place = static_cast<std::uint32_t>(word[0]) + std::popcount(earlier);
-#endif
+    const std::uint32_t place = static_cast<std::uint32_t>(word[0]) + count_bits(bits & ((1U << row % 32) - 1));
     listing[place] = static_cast<std::int32_t>(group);
   }
 };

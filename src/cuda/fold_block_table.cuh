@@ -66,7 +66,7 @@ class block_table {
   static constexpr std::uint32_t no_room = 0x7ffe;
 
   /// Called by the whole block, which must then synchronize. `low` is for a dense table.
-  __device__ block_table(const block_table_shape& shape, const fold_rows& rows, Key low,
+  __device__ block_table(const block_table_shape& shape, const fold_rows& rows, const Key& low,
                          std::uint32_t& count)
       : shape_{shape}, rows_{rows}, low_{low}, count_{count} {
     const auto fill = [](std::uint32_t start, std::uint32_t bytes, std::uint32_t word) {
@@ -230,7 +230,7 @@ class block_table {
 
   const block_table_shape& shape_;
   const fold_rows& rows_;
-  Key low_;
+  const Key& low_;
   std::uint32_t& count_;
 };
 

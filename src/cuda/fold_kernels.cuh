@@ -41,7 +41,7 @@ template <class Key>
 class block_folder {
  public:
   __device__ block_folder(const fold_launch<Key>& job, const block_table<Key>& table,
-                          row_pieces::share share)
+                          const row_pieces::share& share)
       : job_{job}, table_{table}, share_{share} {}
 
   /// Called by the whole block. False if the fold has failed.
@@ -234,7 +234,7 @@ class block_folder {
 
   const fold_launch<Key>& job_;
   const block_table<Key>& table_;
-  row_pieces::share share_;
+  const row_pieces::share& share_;
 };
 
 /// What a key for each thread, and the key after it, tell of a long share.
@@ -286,9 +286,13 @@ __global__ void __launch_bounds__(most_fold_threads)
     fold_kernel(const __grid_constant__ fold_launch<Key> job) {
   __shared__ std::uint32_t count;
   __shared__ std::uint64_t first_output;
+  // In registers, these would be spilled from the loop over the rows.
+  __shared__ row_pieces::share share;
+  __shared__ Key low;
   wait_for_earlier_kernel();
   const auto* keys = static_cast<const Key*>(job.rows.keys);
-  const row_pieces::share share = job.pieces.share_of(blockIdx.x / job.rounds, keys);
+  if (threadIdx.x == 0) share = job.pieces.share_of(blockIdx.x / job.rounds, keys);
+  __syncthreads();
   if (share.count == 0) return;
   fold_status* status = job.shared_groups.status;
   share_sample<Key> sample;
@@ -300,7 +304,8 @@ __global__ void __launch_bounds__(most_fold_threads)
       return;
     }
   }
-  const block_table<Key> table{job.shapes[sample.is_dense ? 1 : 0], job.rows, sample.low, count};
+  if (threadIdx.x == 0) low = sample.low;
+  const block_table<Key> table{job.shapes[sample.is_dense ? 1 : 0], job.rows, low, count};
   const block_folder<Key> folder{job, table, share};
   __syncthreads();
   const bool hopeless = samples && job.gives_up && !sample.is_dense &&
