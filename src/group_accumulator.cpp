@@ -1,9 +1,8 @@
-// An accumulator groups each batch on its own, numbers the batch's groups with a key index, and
+// An accumulator groups each batch on its own, finds the id of each of the batch's groups, and
 // merges them into its totals. No two of them meet there, so the merge needs no atomics.
 #include <bykey/group_accumulator.hpp>
 
-#include <bykey/key_index.hpp>
-
+#include "group_ids.hpp"
 #include "summaries.hpp"
 
 namespace bykey {
@@ -43,7 +42,7 @@ struct any_group_accumulator::state {
   /// Only their kinds and types count.
   std::vector<aggregate> aggregates;
   std::vector<row_type> result_types;
-  any_key_index ids;
+  group_ids ids;
   any_vector counts;
   std::vector<running_total> totals = {};
   std::uint64_t rows = 0;
@@ -79,17 +78,17 @@ struct any_group_accumulator::state {
     }
     std::vector<any_vector> keys = new_columns(s, groups.size(), ids.types());
     groups.write_keys(views_of(keys));
-    auto batch_ids = new_output<std::int64_t>(s, groups.size());
     each_array([&](any_vector& array) { array.reserve(s, known + groups.size()); });
-    ids.encode(s, columns_in(keys), batch_ids);
+    const vector<std::int64_t> all_ids = ids.add(s, std::move(keys));
+    const std::int64_t* batch_ids = all_ids.data() + all_ids.size() - groups.size();
 
     // Nothing throws from here on.
     each_array([&](any_vector& array) { array.resize(s, ids.size()); });
     const auto merge_part = [&](const aggregate_part& part, basic_summary<std::uint64_t> into,
                                 mutable_field picked) {
       each_row(s, groups.size(),
-               merge_aggregate{part.kind, part.values, part.groups, groups.listing(),
-                               batch_ids.data(), known, rows, into, picked});
+               merge_aggregate{part.kind, part.values, part.groups, groups.listing(), batch_ids,
+                               known, rows, into, picked});
     };
     auto* all_counts = counts.data<std::uint64_t>();
     for (std::size_t i = 0; i < totals.size(); ++i) {
@@ -104,7 +103,7 @@ any_group_accumulator::any_group_accumulator(const stream& s, const key_columns&
                                              const std::vector<aggregate>& aggregates,
                                              const group_options& options)
     : state_{new state{options, aggregates, output_types(keys, aggregates),
-                       any_key_index{s, keys.types()}, any_vector{s, 0, word_type}}} {
+                       group_ids{s, keys.types()}, any_vector{s, 0, word_type}}} {
   add(s, keys, aggregates);
 }
 
@@ -141,7 +140,7 @@ any_groups any_group_accumulator::result(const stream& s) const {
     any_vector listing;
     if (state_->options.order == order::sorted) {
       listing = sorted_order(s, packed_keys{s, columns_in(groups.keys)}.rows, key_types);
-      groups.keys = state_->ids.decode(s, listing.view());
+      groups.keys = state_->ids.keys(s, listing.view());
     }
     for (const running_total& total : state_->totals) {
       aggregate_part part = total.part;

@@ -77,7 +77,10 @@ void grouping::write_inverse(const mutable_column& output) {
     return lower_bound(stream_, keys, input_column{row_words({0, rows()})}, output);
   }
   const key_lookup lookup{
-      stream_, as_integers(keys), key_lookup::keys_are::distinct, {.queries = rows()}};
+      stream_,
+      as_integers(keys),
+      key_lookup::keys_are::distinct,
+      {.queries = rows(), .wide_rows = keys.type.bytes() == 8 && output.type.bytes() == 8}};
   in_slices(rows(), slice_rows_, [&](std::size_t first, std::size_t count) {
     lookup.find(stream_, as_integers(row_words({first, count})), slice_of(output, first, count));
   });

@@ -41,7 +41,7 @@ std::size_t most_dense_slots(device where, std::size_t keys) {
 
 key_lookup::key_lookup(const stream& s, const column& keys, keys_are kind,
                        const lookup_hints& hints)
-    : found_type_{index_type(keys.size)} {
+    : found_type_{hints.wide_rows ? row_type_of<std::int64_t> : index_type(keys.size)} {
   const bool on_gpu = s.device().is_cuda();
   const bool has_choice = keys.type.element != element_type::opaque && keys.size > 0 &&
                           hints.plan != plan::direct && hints.plan != plan::partitioned;

@@ -19,6 +19,8 @@ struct lookup_hints {
   /// `direct` and `partitioned` ask for a table that runs so.
   bykey::plan plan = plan::automatic;
   bool mostly_distinct = false;
+  /// `find` will write 64-bit rows.
+  bool wide_rows = false;
 };
 
 /// Finds, for any packed key, a row that has it. A few keys get a `small_lookup`, keys in a small

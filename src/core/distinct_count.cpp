@@ -47,10 +47,6 @@ double estimate_from(const rank_counts& with_rank) {
   return size * size / (2 * std::numbers::ln2 * sum * (1 + excess / (size - 1)));
 }
 
-double estimate_of(std::span<const std::uint32_t> registers) {
-  return estimate_from(tally(registers));
-}
-
 void add_to_sketch(const char* name, const stream& s, const sketch_batch& batch) {
   call what{name, s, batch.count};
   dispatch(

@@ -43,9 +43,6 @@ void count_ranks(const stream& s, const sketch_ref& sketch, rank_counts* with_ra
 void add_to_sketch(const char* name, const stream& s, const sketch_batch& batch);
 pending<rank_counts> count_ranks(const char* name, const stream& s, const sketch_ref& sketch);
 
-/// The estimate of a sketch on the host. Its standard error is 1.04 over the root of its size.
-double estimate_of(std::span<const std::uint32_t> registers);
-
 /// The number of distinct keys among the batch's rows, to about 1%. Waits for the stream.
 double estimate_distinct(const stream& s, field keys, element_type element, std::size_t count,
                          const flag* mask = nullptr, const flag* skip = nullptr);

@@ -59,7 +59,8 @@ struct list_by_marks {
     const std::uint64_t row = first_rows[group];
     const std::uint64_t* word = sums + row / 32;
     const auto bits = static_cast<std::uint32_t>((word[1] - word[0]) >> 32);
-    const std::uint32_t place = static_cast<std::uint32_t>(word[0]) + count_bits(bits & ((1U << row % 32) - 1));
+    const std::uint32_t place =
+        static_cast<std::uint32_t>(word[0]) + count_bits(bits & ((1U << row % 32) - 1));
     listing[place] = static_cast<std::int32_t>(group);
   }
 };

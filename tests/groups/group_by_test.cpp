@@ -95,6 +95,20 @@ BYKEY_TEST(
   check_all_aggregates(s, totals.result(s), expected, values.to_host(s));
 }
 
+BYKEY_TEST("an accumulator takes small batches after large ones", "[group_by]") {
+  const bk::stream s = BYKEY_STREAM();
+  const bk::group_options options{GENERATE(bk::order::first_seen, bk::order::sorted)};
+  const auto keys = sampled<std::int64_t>(s, 30'000, 1, 20'000);
+  bk::group_accumulator totals{s, keys.slice(0, 0), options, agg::sum(keys.slice(0, 0))};
+  std::size_t done = 0;
+  for (const std::size_t rows : {5000, 10'000, 0, 3, 14'997}) {
+    totals.add(s, keys.slice(done, rows), agg::sum(keys.slice(done, rows)));
+    done += rows;
+    const auto so_far = keys.slice(0, done);
+    REQUIRE_THAT(totals.result(s), equals(s, bk::group_by(s, so_far, options, agg::sum(so_far))));
+  }
+}
+
 BYKEY_TEST("integer sums have 64 bits", "[group_by]") {
   const bk::stream s = BYKEY_STREAM();
   const bk::group_options options{.tuning = EVERY_GROUP_PLAN()};
