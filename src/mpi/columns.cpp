@@ -65,4 +65,10 @@ bool combining_pays(const stream& s, const key_columns& keys, int ranks, std::si
          hottest > std::max(most_by_chance, rows.size() / (2 * static_cast<std::size_t>(ranks)));
 }
 
+fewer_keys::fewer_keys(const stream& s, column keys, int ranks, std::size_t copies) : rows{keys} {
+  if (!combining_pays(s, keys, ranks, copies)) return;
+  memory = std::move(unique(s, key_columns{keys}, {order::any}).keys[0]);
+  rows = memory.view();
+}
+
 }  // namespace bykey::mpi::detail

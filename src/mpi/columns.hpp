@@ -52,4 +52,12 @@ inline constexpr std::size_t copies_worth_combining = 8;
 bool combining_pays(const stream& s, const key_columns& keys, int ranks,
                     std::size_t copies = copies_worth_combining);
 
+/// The keys, or each of them once where that pays.
+struct fewer_keys {
+  fewer_keys(const stream& s, column keys, int ranks, std::size_t copies = copies_worth_combining);
+
+  any_vector memory;
+  column rows;
+};
+
 }  // namespace bykey::mpi::detail

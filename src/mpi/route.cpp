@@ -18,18 +18,6 @@ constexpr std::size_t thread_round_bytes = std::size_t{512} << 10;
 constexpr std::size_t short_message_bytes = std::size_t{64} << 10;
 constexpr std::size_t gpu_round_bytes = std::size_t{64} << 20;
 
-std::byte* staging_buffer(team_state& state, device where, std::size_t bytes) {
-  if (bytes > state.staging_bytes || (where.is_cuda() && !state.staging_is_pinned)) {
-    state.staging_bytes = 0;
-    state.staging_buffer.reset();
-    // Some room to spare, since the next call's rounds will differ a little.
-    state.staging_buffer = host_memory_for(where, bytes + bytes / 8);
-    state.staging_bytes = bytes + bytes / 8;
-    state.staging_is_pinned = where.is_cuda();
-  }
-  return state.staging_buffer.get();
-}
-
 mutable_column bytes_of(const message& parcel, device where = device::cpu()) {
   return {parcel.data, parcel.bytes, row_type_of<std::uint8_t>, where};
 }
@@ -41,6 +29,18 @@ message parcel_of(std::size_t peer, const mutable_column& rows, const std::uint6
 }
 
 }  // namespace
+
+std::byte* staging_buffer(team_state& state, device where, std::size_t bytes) {
+  if (bytes > state.staging_bytes || (where.is_cuda() && !state.staging_is_pinned)) {
+    state.staging_bytes = 0;
+    state.staging_buffer.reset();
+    // Some room to spare, since the next call's rounds will differ a little.
+    state.staging_buffer = host_memory_for(where, bytes + bytes / 8);
+    state.staging_bytes = bytes + bytes / 8;
+    state.staging_is_pinned = where.is_cuda();
+  }
+  return state.staging_buffer.get();
+}
 
 std::size_t round_rows(const team_state& state, device where, std::size_t widest) {
   std::size_t bytes = state.options.round_bytes;

@@ -67,6 +67,9 @@ class route {
   std::exception_ptr put_off_;
 };
 
+/// The team's buffer on the host, grown to at least `bytes`.
+std::byte* staging_buffer(team_state& state, device where, std::size_t bytes);
+
 /// How many rows of `widest` bytes make a round.
 std::size_t round_rows(const team_state& state, device where, std::size_t widest);
 

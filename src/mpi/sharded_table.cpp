@@ -1,18 +1,19 @@
 // A change takes two steps. First every owner receives its rows and makes room for them, and any
 // of that may fail. Past a checkpoint, each applies them to its shard, which cannot fail: the shard
-// is a static table that only the first step grows.
+// is a static table that only the first step grows. Where an owner has no room for its rows, both
+// steps run on slices, and the keys travel once for each.
 //
 // A team of one has nothing to send or agree on, so its shard is a growing table, called directly.
 #include <bykey/mpi/sharded_table.hpp>
 
-#include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include <bykey/runtime/arguments.hpp>
-#include <bykey/unique.hpp>
 
-#include "delivery.hpp"
+#include "shard_growth.hpp"
 #include "spare_memory.hpp"
+#include "turns.hpp"
 
 namespace bykey::mpi {
 
@@ -42,18 +43,20 @@ std::vector<any_vector> items_of(const stream& s, const table& source) {
   return items;
 }
 
-/// The keys, or each of them once where that pays.
-struct fewer_keys {
-  fewer_keys(const stream& s, column keys, int ranks, std::size_t copies = copies_worth_combining)
-      : rows{keys} {
-    if (!combining_pays(s, keys, ranks, copies)) return;
-    memory = std::move(bykey::unique(s, key_columns{keys}, {order::any}).keys[0]);
-    rows = memory.view();
-  }
-
-  any_vector memory;
-  column rows;
-};
+/// Runs `apply` on the rows that `prepare` brings. If that lacks memory on any rank, does nothing
+/// and gives false on all.
+bool change_at_once(const team& ranks, const stream& s, function_ref<delivery()> prepare,
+                    row_user apply) {
+  delivery got;
+  std::optional<spare_memory> spare;
+  const bool fits = fits_in_memory(ranks, [&] {
+    got = prepare();
+    spare.emplace(s);
+    s.wait();
+  });
+  if (fits && spare) apply(s.with_memory(*spare), rows_of(got));
+  return fits;
+}
 
 }  // namespace
 
@@ -78,18 +81,6 @@ void sharded_table::check(collective& call, const stream& s, const column& keys)
   argument_checker{call.name, s}.array("keys", keys, shard_.type().key);
 }
 
-void sharded_table::make_room(const stream& s, const column& keys) {
-  const std::size_t size = shard_.size(s).get();
-  const std::size_t room = shard_.capacity() - size;
-  // Ever tighter bounds on the new keys, at a rising cost. None is an estimate.
-  std::size_t more = keys.size;
-  if (more > room && size > 0) more -= shard_.count(s, keys).get();
-  constexpr std::size_t copies_worth_counting = 2;
-  if (more > room) more = std::min(more, fewer_keys{s, keys, 1, copies_worth_counting}.rows.size);
-  // Doubling keeps the cost of all the copying linear.
-  if (more > room) shard_.reserve(s, std::max(size + more, 2 * shard_.capacity()));
-}
-
 pending<insert_counts> sharded_table::run_insert(const char* name, const stream& s,
                                                  const table_rows& rows, std::string_view variant,
                                                  inserter insert) {
@@ -98,36 +89,43 @@ pending<insert_counts> sharded_table::run_insert(const char* name, const stream&
     if (call.state.size == 1) return insert(shard_, s, rows);
     check(call, s, rows.keys);
     call.describe(variant);
-    std::vector<column> columns{rows.keys};
     if (rows.values) {
       argument_checker{name, s}.array("values", *rows.values);
       argument_checker{name, s}.same_size("values", *rows.values, "keys", rows.keys);
-      columns.push_back(*rows.values);
     }
     // An empty batch finds whatever else the shard would object to.
     table_rows none{slice(rows.keys, 0, 0)};
     if (rows.values) none.values = slice(*rows.values, 0, 0);
     pending<insert_counts> result = insert(shard_, s, none);
 
-    std::vector<any_vector> combined;
-    if (combining_pays(s, rows.keys, call.state.size)) {
-      table mine{s, {shard_.type().key, shard_.type().value}};
-      insert(mine, s, rows);
-      combined = items_of(s, mine);
-      columns = views_of(combined);
-    }
-    const delivery got = deliver(call, s, columns[0], std::span{columns}.subspan(1));
-    combined.clear();
-    table_rows owned{got.keys[0].view()};
-    if (rows.values) owned.values = got.values[0].view();
-    make_room(s, owned.keys);
-    spare_memory spare{s};
-    s.wait();
-
+    const auto prepare = [&] {
+      std::vector<column> columns = columns_of(rows);
+      std::vector<any_vector> combined;
+      if (combining_pays(s, rows.keys, call.state.size)) {
+        table mine{s, {shard_.type().key, shard_.type().value}};
+        insert(mine, s, rows);
+        combined = items_of(s, mine);
+        columns = views_of(combined);
+      }
+      delivery got = deliver(call, s, columns[0], std::span{columns}.subspan(1));
+      combined.clear();
+      make_room(s, shard_, got.keys[0].view());
+      return got;
+    };
+    std::uint64_t here = 0;
+    const auto apply = [&](const stream& on, const table_rows& owned) {
+      const insert_counts counts = insert(shard_, on, owned).get();
+      if (counts.rejected > 0) {
+        fail<error>(name, "a shard had no room for ", counts.rejected, " keys");
+      }
+      here += counts.inserted;
+    };
     const std::uint64_t all_rows = call.checkpoint(rows.keys.size).total;
-    const insert_counts here = insert(shard_, s.with_memory(spare), owned).get();
-    if (here.rejected > 0) fail<error>(name, "a shard had no room for ", here.rejected, " keys");
-    const std::uint64_t inserted = call.checkpoint(here.inserted).total;
+    if (!change_at_once(ranks_, s, prepare, apply)) {
+      make_room_in_turns(call, ranks_, s, shard_, rows.keys);
+      deliver_in_turns(call, ranks_, s, rows, apply);
+    }
+    const std::uint64_t inserted = call.checkpoint(here).total;
     return filled(s, std::move(result), {inserted, all_rows - inserted});
   });
 }
@@ -171,12 +169,16 @@ pending<std::size_t> sharded_table::erase(const stream& s, column keys) {
     if (call.state.size == 1) return shard_.erase(s, keys);
     check(call, s, keys);
     pending<std::size_t> result{s};
-    const delivery got = deliver(call, s, fewer_keys{s, keys, call.state.size}.rows);
-    spare_memory spare{s};
-    s.wait();
-
-    call.checkpoint();
-    const std::size_t here = shard_.erase(s.with_memory(spare), got.keys[0].view()).get();
+    const auto prepare = [&] {
+      return deliver(call, s, fewer_keys{s, keys, call.state.size}.rows);
+    };
+    std::size_t here = 0;
+    const auto apply = [&](const stream& on, const table_rows& owned) {
+      here += shard_.erase(on, owned.keys).get();
+    };
+    if (!change_at_once(ranks_, s, prepare, apply)) {
+      deliver_in_turns(call, ranks_, s, {keys}, apply);
+    }
     return filled(s, std::move(result), call.checkpoint(here).total);
   });
 }

@@ -118,6 +118,68 @@ TEST_CASE("a sharded map applies an operator of the caller's") {
   check_same_items(at, sharded, plain);
 }
 
+TEST_CASE("batches that one rank has no room for change a sharded map in slices") {
+  limited_memory memory;
+  const scene at = scene::numbered(BYKEY_STREAM(), GENERATE(0, 2));
+  if (at.world.size() == 1) return;
+  const bk::stream& s = at.s;
+  const bk::stream tight = s.with_memory(memory);
+  // The rows take 128 bytes, so that a rank's share of them is at least 2.5 MB. Their keys repeat
+  // across ranks and slices.
+  using value = std::array<std::int64_t, 15>;
+  constexpr std::size_t size = 100'000;
+  const bk::vector values = uniform<value>(s, size, 1);
+  const auto keys = [&](std::size_t pool) { return sampled<std::int64_t>(s, size, 2, pool); };
+  mpi::sharded_map<std::int64_t, value> sharded{s, at.world};
+  bk::hash_map<std::int64_t, value> plain{s};
+  const auto check = [&](const bk::vector<std::int64_t>& batch, const auto& change) {
+    const auto expected = change(plain, s, batch, values).get();
+    // So that the limit is one on scratch alone.
+    sharded.reserve(s, 3 * plain.size(s).get());
+    const std::size_t refusals = memory.stats().refusals;
+    CHECK(change(sharded, tight, at.mine(batch), at.mine(values)).get() == expected);
+    if (at.is_last()) CHECK(memory.stats().refusals > refusals);
+    check_same_items(at, sharded, plain);
+  };
+  if (at.is_last()) memory.set_limit(1 << 20);
+  check(keys(30'000), [](auto& map, auto& on, const auto& batch, const auto& rows) {
+    return map.insert(on, batch, rows);
+  });
+  check(keys(40'000), [](auto& map, auto& on, const auto& batch, const auto& rows) {
+    return map.insert_or_assign(on, batch, rows);
+  });
+}
+
+TEST_CASE("a shard grows by its distinct keys in slices, and then needs no more memory") {
+  static limited_memory* starved = nullptr;
+  limited_memory memory;
+  starved = &memory;
+  const scene at{bk::stream{bk::device::cpu()}, deal::uneven};
+  if (at.world.size() == 1) return;
+  const bk::stream tight = at.s.with_memory(memory);
+  const bk::vector keys = sampled<double>(at.s, rows_in_all, 1, 4'000);
+  const bk::vector values = uniform<int>(at.s, keys.size(), 2);
+  mpi::sharded_map<double, int> sharded{at.s, at.world};
+  bk::hash_map<double, int> plain{at.s};
+
+  // The first allocation is the result's, and the second starts the attempt on the whole batch.
+  memory.fail_allocation(at.world.rank() == 0 ? 2 : 0);
+  const auto starving = [](int a, int b) {
+    starved->set_limit(0);
+    return a ^ b;
+  };
+  CHECK(sharded.insert_or_apply(tight, at.mine(keys), at.mine(values), starving).get() ==
+        plain.insert_or_apply(at.s, keys, values, exclusive_or{}).get());
+  check_same_items(at, sharded, plain);
+  CHECK(sharded.untyped().shard().capacity() < 4'000);
+
+  memory.set_limit(limited_memory::no_limit);
+  memory.fail_allocation(at.is_last() ? 2 : 0);
+  const bk::vector gone = bk::copy(at.s, keys.slice(0, 3'000));
+  CHECK(sharded.erase(tight, at.mine(gone)).get() == plain.erase(at.s, gone).get());
+  check_same_items(at, sharded, plain);
+}
+
 TEST_CASE("a shard grows only for keys that are new") {
   const scene at{BYKEY_STREAM()};
   const bk::vector keys = distinct<std::int64_t>(at.s, rows_in_all, 1);

@@ -47,7 +47,6 @@ class sharded_table {
   pending<insert_counts> run_insert(const char* name, const stream& s, const table_rows& rows,
                                     std::string_view variant, inserter insert);
   void check(detail::collective& call, const stream& s, const column& keys) const;
-  void make_room(const stream& s, const column& keys);
 
   team ranks_;
   /// The same on all ranks: how many tables the team made before this one.
