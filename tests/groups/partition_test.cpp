@@ -41,7 +41,7 @@ BYKEY_TEST("partition_by_key keeps equal keys together, alike on every back end"
   using key = get<0, TestType>;
   const bk::stream s = BYKEY_STREAM();
   const int parts = GENERATE(1, 3, 255, 256, 1000);
-  const std::size_t size = GENERATE(0, 10'000);
+  const std::size_t size = GENERATE(0, 3, 140'001);
   const bk::vector keys = sampled<key>(s, size, 1, 500);
   const std::vector on_host = keys.to_host(s);
   const std::vector found = parts_of(s, keys, parts);
