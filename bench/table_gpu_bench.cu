@@ -75,7 +75,7 @@ void card_limits(benchmark::State& state) {
   });
 }
 
-/// Distinct keys into an empty static table, then shuffled hits and misses.
+/// Distinct keys into an empty static table, then shuffled hits and misses, and erasing all.
 template <class T>
 void table(benchmark::State& state) {
   on_gpu(state, [&](const bk::stream& s) {
@@ -94,6 +94,11 @@ void table(benchmark::State& state) {
                 time_find(s, map, data::queries<T>(s, count, 1, count, 1), true));
     report_rate(state, "miss", count,
                 time_find(s, map, data::queries<T>(s, count, 1, count, 0), false));
+    report_rate(state, "erase", count,
+                median_seconds(
+                    s, [&] { static_cast<void>(map.insert(s, keys, values)); },
+                    [&] { map.erase(s, keys); }));
+    require(map.size(s).get() == 0, "all keys go");
     return insert;
   });
 }
