@@ -194,9 +194,10 @@ class table_core {
       const bucket_scan seen = scan(bucket, key);
       const std::uint64_t found = confirm(bucket, seen.matches, key);
       if (found != absent) return {insert_outcome::present, found};
+      // Not on the way here, or every copy of a hot key would queue for one atomic.
+      if (seen.empties != 0) mark_path(key, bucket);
       for (std::uint32_t empties = seen.empties; empties != 0; empties &= empties - 1) {
         const placement result = claim(bucket, lowest_bit(empties), key);
-        if (result.outcome == insert_outcome::inserted) mark_path(key, bucket);
         if (result.outcome != insert_outcome::rejected) return result;
       }
       if (visited == table_.probe_limit) return {insert_outcome::rejected, exhausted};
@@ -330,8 +331,7 @@ class table_core {
     return {insert_outcome::inserted, position};
   }
 
-  /// Marks the buckets that a key passes on its way to `end`. Only the row that brings a key in
-  /// does this, or every copy of a hot key would queue for one atomic.
+  /// Marks the buckets that a key passes on its way to `end`.
   BYKEY_INLINE void mark_path(const query& key, std::uint32_t end) const {
     std::uint32_t bucket = key.home;
     for (std::uint32_t visited = 1; bucket != end; ++visited) {
