@@ -78,7 +78,7 @@ endif()
 if(BYKEY_BUILD_MPI AND TARGET bykey::generators)
   add_subdirectory(bench/mpi)
 endif()
-if(BYKEY_BUILD_EXAMPLES)
+if(BYKEY_BUILD_EXAMPLES OR BYKEY_BUILD_BENCHMARKS)  # the sweep reads their genomes
   add_subdirectory(examples)
 endif()
 if(BYKEY_BUILD_PYTHON)

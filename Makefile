@@ -10,7 +10,7 @@ make test-gpu [ARGS=...]   the same with the large cases; fails where there is n
 make sanitize [ARGS=...]   run the suite on the CPU under ASan and UBSan
 make sanitize-threads      the same under TSan
 make sanitize-gpu          run each family of calls under compute-sanitizer
-make bench [BENCH=name]    run the benchmarks; ARGS go to each
+make bench [BENCH=name]    time every call, worst first; or run one benchmark, or all
 make bench-mpi [RANKS=2]   run the MPI benchmark; ARGS go to it
 make bench-python          run the Python benchmark; ARGS go to it
 make lint                  run clang-format, clang-tidy, ruff and mypy
@@ -21,6 +21,7 @@ make clean                 delete build/
 endef
 
 PREFIX ?= /usr/local
+BENCH ?= sweep
 JOBS ?= $(shell nproc)
 CONDA ?= $(firstword $(shell command -v micromamba mamba conda) $(MAMBA_EXE) $(CONDA_EXE))
 NVCC ?= $(firstword $(CUDACXX) $(shell command -v nvcc /usr/local/cuda/bin/nvcc))
@@ -140,9 +141,10 @@ sanitize-gpu: gpu $(call packages,examples tests) $(call python_packages)
 	    --error-exitcode 1 build/test/tests/stress_test '[tour]' || exit; \
 	done
 
-bench: $(call packages,tests benchmarks)
+bench: $(call packages,examples tests benchmarks)
 	rm -f build/bench/bench/*_bench
-	$(call build,bench,$(or $(BENCH:=_bench),benchmarks),-DBYKEY_BUILD_BENCHMARKS=ON $(cuda_if_gpu))
+	$(call build,bench,$(if $(filter all,$(BENCH)),benchmarks,$(BENCH)_bench),\
+	             -DBYKEY_BUILD_BENCHMARKS=ON $(cuda_if_gpu))
 	for program in build/bench/bench/*_bench; do $$program $(ARGS) || exit; done
 
 bench-mpi: $(call packages) $(mpi)

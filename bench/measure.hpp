@@ -44,14 +44,22 @@ double seconds_of(const stream& s, const Work& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// The median time of `work`, after one run to warm up: of 3 to 201 runs, as fit in 50 ms.
-/// `prepare` comes before each run and is not timed.
+/// How often work is repeated: as fits in `seconds`, within bounds.
+struct repeats {
+  double seconds = 0.05;
+  int fewest_on_cpu = 3;
+  int most = 201;
+};
+
+/// The median time of `work`, after one run to warm up. `prepare` comes before each run and is not
+/// timed.
 template <class Prepare, class Work>
-double median_seconds(const stream& s, const Prepare& prepare, const Work& work) {
+double median_seconds(const stream& s, const Prepare& prepare, const Work& work,
+                      const repeats& wanted = {}) {
   prepare();
-  const double first = seconds_of(s, work);
+  const double fitting = std::min<double>(wanted.seconds / seconds_of(s, work), wanted.most);
   std::vector<double> runs(
-      std::clamp(static_cast<int>(0.05 / first), s.device().is_cuda() ? 7 : 3, 201) | 1);
+      std::max(static_cast<int>(fitting), s.device().is_cuda() ? 7 : wanted.fewest_on_cpu) | 1);
   for (double& run : runs) {
     prepare();
     run = seconds_of(s, work);

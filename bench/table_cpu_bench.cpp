@@ -1,23 +1,12 @@
 // Tables on the CPU, beside boost::unordered_flat_map and absl::flat_hash_map. The peers are
 // reserved, take the same huge pages from the same heap, and use as many threads: one map a thread
 // to build, and one shared map to look up. Each row shows G/s, and bykey over the better peer.
-#include <absl/container/flat_hash_map.h>
-
-#include <boost/unordered/unordered_flat_map.hpp>
-
-#include "measure.hpp"
+#include "peer_maps.hpp"
 
 namespace {
 
 using namespace bykey::bench;
 namespace data = bykey::testing;
-
-template <class T>
-using boost_map = boost::unordered_flat_map<T, T, boost::hash<T>, std::equal_to<>,
-                                            heap_allocator<std::pair<const T, T>>>;
-template <class T>
-using absl_map = absl::flat_hash_map<T, T, absl::Hash<T>, std::equal_to<>,
-                                     heap_allocator<std::pair<const T, T>>>;
 
 struct times {
   double build, hit, miss;
@@ -54,9 +43,7 @@ struct workload {
   template <class Map>
   times peer() {
     const std::size_t share = (count + threads - 1) / threads;
-    // Each on cache lines of its own, or the threads would fight over the maps' size counters.
-    struct alignas(128) lone_map : Map {};
-    std::vector<lone_map> maps(threads);
+    std::vector<lone_map<Map>> maps(threads);
     const auto renew = [&](std::size_t size) {
       for (Map& map : maps) (map = Map{}).reserve(size);
     };
