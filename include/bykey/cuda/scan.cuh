@@ -154,6 +154,9 @@ __global__ void __launch_bounds__(scan_threads, sizeof(T) <= 8 ? 5 : 1)
                 const __grid_constant__ Operator op) {
   extern __shared__ __align__(128) sixteen_bytes scan_memory[];
   const scan_tile tile{job, tiling, reinterpret_cast<std::byte*>(scan_memory)};
+  if (const unsigned level = threadIdx.x - warp_size; level < tiling.tree_levels) {
+    tree_of<accumulator<T, Operator>>(tile, tiling).fetch(level);
+  }
   const scanner<T, Operator> thread{job, tiling, tile, op};
   if (job.compacts()) return thread.write_at_heads();
   if (job.output == scan_output::segments) return thread.write_segments();

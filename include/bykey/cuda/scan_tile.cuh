@@ -1,9 +1,10 @@
 // The steps of the scan kernel that do not depend on the operator.
 //
 // A tile lies in shared memory as it does in global memory, and each thread owns `items`
-// neighbouring rows. `items` is odd, so the threads of a warp never meet in a bank, and below 32,
-// so a thread's heads are one word. As registers hold no rows, nearly all of a multiprocessor's
-// shared memory can be on its way to or from DRAM while other tiles wait for their prefix.
+// neighbouring rows. `items` is odd, so the threads of a warp never meet in a bank, and below 32
+// where there are heads, so that a thread's are one word. As registers hold no rows, nearly all of
+// a multiprocessor's shared memory can be on its way to or from DRAM while other tiles wait for
+// their prefix.
 #pragma once
 
 #include <cstddef>
@@ -15,6 +16,7 @@
 namespace bykey::detail::gpu {
 
 inline constexpr unsigned scan_threads = 256;
+inline constexpr unsigned scan_warps = scan_threads / warp_size;
 
 struct scan_tiling {
   unsigned items;
@@ -26,6 +28,8 @@ struct scan_tiling {
   std::uint64_t* trees;
   std::size_t tree_words;
   unsigned tree_levels;
+  /// How many groups of 32 tiles before its own a tile reads leaf by leaf.
+  unsigned near_groups;
   /// How many tiles ahead a block prefetches; 0 for not at all.
   unsigned lead;
 };
