@@ -5,25 +5,33 @@
 
 #include "core/elementwise.hpp"
 #include "core/ordered_kernels.hpp"
+#include "core/scratch.hpp"
 #include "ordered_call.hpp"
 
 namespace bykey {
 namespace detail {
 namespace {
 
-/// Up to this many rows, or this many threads, one thread that writes in order beats a sort.
-constexpr std::size_t serial_scatter_rows = 1 << 16;
+/// Up to this many threads, one thread that writes in order beats a partition.
 constexpr std::size_t serial_scatter_threads = 4;
+/// A random access takes far longer than other element-wise work.
+constexpr std::size_t indexed_grain = 1 << 13;
+/// Less than this does not repay waking a thread.
+constexpr std::size_t cpu_piece_bytes = 512 << 10;
 
 /// Completes `job` with what is read and written, and runs it.
 void move_rows(const stream& s, const input_column& values, void* output, move_job job,
-               std::size_t cpu_grain = default_grain) {
+               std::size_t cpu_grain = indexed_grain) {
   job.part_bytes = copy_word_bytes(values, output);
   job.parts = values.type().bytes() / job.part_bytes;
   job.lanes = s.device().is_cuda() ? job.parts : 1;
   const open_input input{s, values, job.part_bytes};
   job.from = input.rows;
   job.to = output;
+  if (s.device().is_cpu() && values.is_stored() &&
+      (job.reads.data == nullptr) != (job.writes.data == nullptr)) {
+    return cpu::move(job, cpu_grain);
+  }
   run_elementwise(s, job, cpu_grain);
 }
 
@@ -36,7 +44,8 @@ void copy_on_device(const char* name, const stream& s, const input_column& value
   call.same_or_apart(output, "values", stored);
   call.run(values.size(), [&] {
     if (!values.is_stored()) {
-      move_rows(s, values, output.data, {.rows = values.size()});
+      move_rows(s, values, output.data, {.rows = values.size()},
+                cpu_piece_bytes / output.type.bytes() + 1);
     } else if (stored.data != output.data) {
       copy_bytes(s, output.data, stored.data, stored.bytes());
     }
@@ -67,10 +76,6 @@ void scatter_slice(const stream& s, const input_column& values, const column& in
                    move_job job, std::optional<sorted_indices>& scratch) {
   job.rows = indices.size;
   job.writes = index_array{indices};
-  if (s.device().is_cpu() &&
-      (indices.size <= serial_scatter_rows || cpu_threads() <= serial_scatter_threads)) {
-    return move_rows(s, values, output, job, indices.size);
-  }
   if (!scratch) scratch.emplace(s, indices);
   sort_words(s, indices, scratch->targets.data(), scratch->sources.rows);
   job.reads = index_array{scratch->sources.rows};
@@ -79,10 +84,27 @@ void scatter_slice(const stream& s, const input_column& values, const column& in
   move_rows(s, values, output, job);
 }
 
-/// Lets the last of equal indices win, in slices if memory is short. From the first write on it
+/// Rows claim their targets with atomics where those stay in L2 and are not many more
+/// than the rows. Returns false if it has done nothing.
+bool scatter_by_claims(const stream& s, const input_column& values, void* output, move_job job) {
+  constexpr std::size_t always_targets = 1 << 20, most_targets = 1 << 22;
+  const std::size_t room = std::clamp(8 * job.rows, always_targets, most_targets);
+  if (job.rows == 0 || job.limit > room || job.rows > most_targets) return false;
+  const slice_scratch winners = scratch_for_slices(
+      s, job.limit, job.limit, [](std::size_t count) { return count * sizeof(std::uint32_t); });
+  if (winners.items == 0) return false;
+  fill_bytes(s, winners.memory.data(), 0, winners.memory.size());
+  auto* rows = winners.memory.data<std::uint32_t>();
+  if constexpr (has_cuda) gpu::claim_targets(s, job, rows);
+  job.winners = rows;
+  move_rows(s, values, output, job);
+  return true;
+}
+
+/// Sorts the indices, in slices if memory is short. From the first write on it
 /// keeps its scratch, and the smallest slices need no more, so it cannot fail half-way.
-void scatter_in_order(const stream& s, const input_column& values, const column& indices,
-                      void* output, move_job job) {
+void scatter_by_sorting(const stream& s, const input_column& values, const column& indices,
+                        void* output, move_job job) {
   std::optional<sorted_indices> scratch;
   column slice = indices;
   while (job.first_read < indices.size) {
@@ -97,6 +119,21 @@ void scatter_in_order(const stream& s, const input_column& values, const column&
       slice.size /= 2;
     }
   }
+}
+
+/// Lets the last of equal indices win.
+void scatter_in_order(const stream& s, const input_column& values, const column& indices,
+                      void* output, move_job job) {
+  if (s.device().is_cuda()) {
+    if (scatter_by_claims(s, values, output, job)) return;
+    return scatter_by_sorting(s, values, indices, output, job);
+  }
+  if (values.is_stored() && cpu_threads() > serial_scatter_threads) {
+    job.from = open_input{s, values, values.type().bytes()}.rows;
+    job.to = output;
+    if (cpu::scatter_by_regions(s, job)) return;
+  }
+  move_rows(s, values, output, job, job.rows);
 }
 
 }  // namespace
@@ -114,6 +151,11 @@ void fill_rows(const stream& s, void* to, std::size_t count, const void* row, st
   const auto* first = static_cast<const unsigned char*>(row);
   if (count == 0 || std::equal(first + 1, first + bytes, first)) {
     return fill_bytes(s, to, *first, count * bytes);
+  }
+  if (s.device().is_cpu()) {
+    return cpu::parallel_ranges(count, cpu_piece_bytes / bytes + 1, [&](auto begin, auto end) {
+      repeat_row(static_cast<std::byte*>(to) + begin * bytes, end - begin, row, bytes);
+    });
   }
   const row_type type{element_type::opaque, static_cast<std::uint32_t>(bytes)};
   move_rows(s, input_column::constant(type, row, count), to, {.rows = count});
@@ -178,7 +220,10 @@ void scatter(const stream& s, const input_column& values, const column& indices,
                              .fault = {s, call.name, "an index is out of range"}};
   call.run(indices.size, [&] {
     if (repeats == duplicates::any || values.is_constant()) {
-      return detail::move_rows(s, values, output.data, job);
+      // Threads that write to a small output would take its cache lines from each other.
+      const bool small = output.bytes() <= 4 * detail::cpu_piece_bytes;
+      return detail::move_rows(s, values, output.data, job,
+                               small ? job.rows : detail::indexed_grain);
     }
     detail::scatter_in_order(s, values, indices, output.data, job);
   });

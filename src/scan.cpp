@@ -125,7 +125,7 @@ class scan_call : public ordered_call {
       if (on.device().is_cuda() && !op_.on_gpu) fail_without_nvcc(name, "an operator of your own");
     } else if (job_.output != scan_output::heads) {
       numbers("values", type);
-      job_.part_bytes = size_of(element_);
+      if (on.device().is_cuda()) job_.part_bytes = size_of(element_);
     } else {
       // A selection never calls its operator, so the sum of a word of the right size serves.
       const std::uint32_t word_bytes = copy_word_bytes(values_, results_.data);
@@ -134,6 +134,17 @@ class scan_call : public ordered_call {
       if (on.device().is_cuda()) job_.part_bytes = word_bytes;
     }
     job_.parts = type.bytes() / job_.part_bytes;
+  }
+
+  /// Each part reads whole sectors of the rows, so the GPU adds rows of floats four at a time.
+  void widen_parts() {
+    if (on.device().is_cpu() || op_.loops != nullptr || op_.code != operation::plus) return;
+    if (element_ != element_type::float32) return;
+    constexpr std::uint32_t wide = 4 * sizeof(float);
+    if (copy_word_bytes(values_, results_.data) < wide) return;
+    if (initial_ != nullptr && copy_word_bytes(*initial_, nullptr) < wide) return;
+    job_.part_bytes = wide;
+    job_.parts /= 4;
   }
 
   void use_flags(const void* marks) {
@@ -165,14 +176,15 @@ class scan_call : public ordered_call {
 
   void scan() {
     const buffer heads = job_.heads == head_source::keys ? prepare_keys() : buffer{};
+    widen_parts();
     const open_input values{on, values_, job_.part_bytes};
     job_.values = values.rows;
     std::optional<open_input> initial;
     if (initial_ != nullptr) job_.initial = initial.emplace(on, *initial_, job_.part_bytes).rows;
 
     if (on.device().is_cpu()) {
-      cpu::scan(on, job_,
-                op_.loops != nullptr ? *op_.loops : *cpu::builtin_loops(element_, op_.code));
+      const row_type type{element_, job_.output == scan_output::heads ? 1 : values_.type().width};
+      cpu::scan(on, job_, op_.loops != nullptr ? *op_.loops : *cpu::builtin_loops(type, op_.code));
     } else if (op_.on_gpu) {
       op_.on_gpu(on, job_);
     } else if constexpr (has_cuda) {

@@ -1,8 +1,11 @@
 #include <bykey/sort.hpp>
 
+#include <bykey/runtime/any_vector.hpp>
+
 #include "core/elementwise.hpp"
 #include "core/ordered_kernels.hpp"
 #include "core/search_job.hpp"
+#include "core/slices.hpp"
 #include "ordered_call.hpp"
 
 namespace bykey {
@@ -15,13 +18,13 @@ void run_sort(const stream& s, const sort_job& job) {
   if constexpr (has_cuda) gpu::sort(s, job);
 }
 
-/// Sorts by one word of the keys after the other, from the last, which counts least.
+/// Sorts by one word of the keys after the other, from the last, which counts least. The CPU first
+/// tries whether the first word alone tells nearly all keys apart.
 void argsort_rows(const stream& s, const column& keys, const mutable_column& indices,
                   sort_order order) {
   const field cells{keys};
   const buffer words{s, checked_bytes(keys.size, sizeof(std::uint64_t))};
-  index_array so_far;
-  for (std::uint32_t word = (cells.bytes + 7) / 8; word-- > 0;) {
+  const auto sort_by_word = [&](std::uint32_t word, const index_array& so_far) {
     run_elementwise(
         s, order_word_job{
                keys.size, cells, {keys.type, order}, word, so_far, words.data<std::uint64_t>()});
@@ -32,7 +35,16 @@ void argsort_rows(const stream& s, const column& keys, const mutable_column& ind
                  .value_bytes = static_cast<std::uint32_t>(indices.type.bytes()),
                  .values = so_far.data,
                  .sorted_values = indices.data});
-    so_far = index_array{indices};
+  };
+  const std::uint32_t word_count = (cells.bytes + 7) / 8;
+  if (s.device().is_cpu() && word_count > 2) {
+    sort_by_word(0, {});
+    if (cpu::break_ties(cells, {keys.type, order}, words.data<std::uint64_t>(),
+                        slice_of(indices, 0, keys.size)))
+      return;
+  }
+  for (std::uint32_t word = word_count; word-- > 0;) {
+    sort_by_word(word, word + 1 < word_count ? index_array{indices} : index_array{});
   }
 }
 
@@ -59,6 +71,56 @@ void sort_in_place(const stream& s, const mutable_column& keys, const mutable_co
     reorder(keys);
   }
   if (value_bytes > 0) reorder(values);
+}
+
+/// Sorts `rows` rows with `sort_window(first, count)`, which is stable and changes nothing if it
+/// runs out of memory. Where the whole does not fit, it is cut into k blocks, and k rounds sort
+/// pairs of neighbouring blocks, the even and the odd pairs by turns. That takes k times as long.
+void sort_in_windows(std::size_t rows, std::size_t first_blocks,
+                     function_ref<void(std::size_t, std::size_t)> sort_window) {
+  constexpr std::size_t most_blocks = 128;
+  for (std::size_t blocks = first_blocks;; blocks += blocks / 2) {
+    const std::size_t block = divide_up(rows, blocks);
+    try {
+      if (blocks == 2) return sort_window(0, rows);
+      for (std::size_t round = 0; round < blocks; ++round) {
+        for (std::size_t first = round % 2 * block; first + block < rows; first += 2 * block) {
+          sort_window(first, std::min(2 * block, rows - first));
+        }
+      }
+      return;
+    } catch (const out_of_memory&) {
+      if (blocks >= most_blocks || block < 2) throw;
+    }
+  }
+}
+
+void sort_within_memory(const stream& s, const mutable_column& keys, const mutable_column& values,
+                        sort_order order) {
+  sort_in_windows(keys.size, 2, [&](std::size_t first, std::size_t count) {
+    sort_in_place(s, slice_of(keys, first, count), slice_of(values, first, count), order);
+  });
+}
+
+void argsort_within_memory(const stream& s, const column& keys, const mutable_column& indices,
+                           sort_order order) {
+  try {
+    if (!is_one_word(keys.type)) return argsort_rows(s, keys, indices, order);
+    const buffer sorted_keys{s, keys.bytes()};
+    sort_words(s, keys, sorted_keys.data(), indices, order);
+  } catch (const out_of_memory&) {
+    if (keys.size < 2) throw;
+    run_elementwise(s, move_job{.rows = keys.size,
+                                .from = {.step = 1},
+                                .to = indices.data,
+                                .part_bytes = static_cast<std::uint32_t>(indices.type.bytes())});
+    sort_in_windows(keys.size, 3, [&](std::size_t first, std::size_t count) {
+      const mutable_column rows = slice_of(indices, first, count);
+      any_vector their_keys{s, count, keys.type};
+      permute(s, keys, rows, their_keys.data());
+      sort_in_place(s, their_keys.view(), rows, order);
+    });
+  }
 }
 
 void check_keys(const ordered_call& call, const column& keys) {
@@ -105,7 +167,7 @@ void sort(const stream& s, const mutable_column& keys, sort_order order) {
   const detail::ordered_call call{"sort", s};
   detail::check_keys(call, keys);
   const mutable_column no_values{nullptr, 0, {element_type::opaque, 0}, s.device()};
-  call.run(keys.size, [&] { detail::sort_in_place(s, keys, no_values, order); });
+  call.run(keys.size, [&] { detail::sort_within_memory(s, keys, no_values, order); });
 }
 
 void sort_by_key(const stream& s, const mutable_column& keys, const mutable_column& values,
@@ -114,7 +176,7 @@ void sort_by_key(const stream& s, const mutable_column& keys, const mutable_colu
   detail::check_keys(call, keys);
   call.input("values", values, "keys", keys.size);
   call.apart("values", values, "keys", keys);
-  call.run(keys.size, [&] { detail::sort_in_place(s, keys, values, order); });
+  call.run(keys.size, [&] { detail::sort_within_memory(s, keys, values, order); });
 }
 
 void argsort(const stream& s, const column& keys, const mutable_column& indices, sort_order order) {
@@ -123,11 +185,7 @@ void argsort(const stream& s, const column& keys, const mutable_column& indices,
   call.indices("indices", indices, keys.size > 0 ? keys.size - 1 : 0);
   call.holds("indices", indices, keys.size);
   call.apart("indices", indices, "keys", keys);
-  call.run(keys.size, [&] {
-    if (!detail::is_one_word(keys.type)) return detail::argsort_rows(s, keys, indices, order);
-    const detail::buffer sorted_keys{s, keys.bytes()};
-    detail::sort_words(s, keys, sorted_keys.data(), indices, order);
-  });
+  call.run(keys.size, [&] { detail::argsort_within_memory(s, keys, indices, order); });
 }
 
 void lower_bound(const stream& s, const column& keys, const input_column& queries,

@@ -6,56 +6,11 @@
 #include <cstdint>
 
 #include <bykey/core/row_source.hpp>
-#include <bykey/runtime/fault.hpp>
 
 #include "core/builtin_operators.hpp"
+#include "core/move_job.hpp"
 
 namespace bykey::detail {
-
-/// Copies row `reads[i]` to row `writes[i]`. Where either list is missing, i stands in.
-struct move_job {
-  std::size_t rows = 0;
-  row_source from = {};
-  void* to = nullptr;
-  std::uint32_t parts = 1;
-  std::uint32_t part_bytes = 1;
-  /// How many bodies share a row: 1, or `parts` where neighbours should touch neighbouring memory.
-  std::uint32_t lanes = 1;
-  index_array reads = {};
-  index_array writes = {};
-  /// Is added to the number of each row that is read.
-  std::size_t first_read = 0;
-  /// Of neighbouring equal `writes`, only the last counts.
-  bool last_write_only = false;
-  /// What `writes` must stay below, or `reads` if there are no `writes`.
-  std::size_t limit = SIZE_MAX;
-  fault_reporter fault = {};
-
-  template <class Word>
-  struct body;
-
-  template <class Run>
-  void visit(const Run& run) const {
-    visit_word<16>(part_bytes, [&]<class Word>(Word) { run(rows * lanes, body<Word>{*this}); });
-  }
-};
-
-template <class Word>
-struct move_job::body : move_job {
-  BYKEY_INLINE void operator()(std::size_t i) const {
-    const std::size_t row = lanes == 1 ? i : i / lanes;
-    const std::size_t source = first_read + (reads.data != nullptr ? reads[row] : row);
-    const std::size_t target = writes.data != nullptr ? writes[row] : row;
-    const std::size_t index = writes.data != nullptr ? target : source;
-    if (index >= limit) return fault(index, limit);
-    if (last_write_only && row + 1 < rows && writes[row + 1] == writes[row]) return;
-    Word* words = static_cast<Word*>(to) + target * parts;
-    if (parts == 1) return store_as(words, from.at<Word>(source));
-    for (std::size_t part = i - row * lanes; part < parts; part += lanes) {
-      store_as(words + part, from.at<Word>(source, part));
-    }
-  }
-};
 
 /// Writes a few bytes of the host's.
 struct put_job {
@@ -83,12 +38,20 @@ struct combine_job {
 
   template <class T, class Operator>
   struct body;
+  template <class T, class Operator>
+  struct packed_body;
 
   template <class Run>
-  void visit(const Run& run) const {
-    visit_operator(type.element, code, [&]<class T, class Operator>(T, Operator op) {
-      run(rows * type.width, body<T, Operator>{*this, op});
-    });
+  void visit(const Run& run) const;
+
+ private:
+  /// Whether `input` is an aligned array or one number, and so can be read 16 bytes at a time.
+  bool packs(const row_source& input) const {
+    if (input.data == nullptr) return input.step == 0;
+    return input.is_array_of(type.bytes()) && is_aligned(input.data);
+  }
+  static bool is_aligned(const void* address) {
+    return alignment_in(reinterpret_cast<std::uintptr_t>(address)) == sizeof(sixteen_bytes);
   }
 };
 
@@ -97,11 +60,78 @@ struct combine_job::body : combine_job {
   Operator op;
 
   BYKEY_INLINE void operator()(std::size_t i) const {
-    const std::size_t row = type.width == 1 ? i : i / type.width;
+    const std::size_t row = quotient(i, type.width);
     const std::size_t part = i - row * type.width;
     store_as(static_cast<T*>(results) + i, op(left.at<T>(row, part), right.at<T>(row, part)));
   }
 };
+
+template <class T, class Operator>
+struct combine_job::packed_body {
+  static constexpr std::size_t lanes = sizeof(sixteen_bytes) / sizeof(T);
+
+  struct alignas(sixteen_bytes) pack {
+    T at[lanes];
+  };
+
+  struct input {
+    explicit input(const row_source& source) : array{reinterpret_cast<const T*>(source.data)} {
+      for (T& lane : repeated.at) lane = source.computed<T>(0);
+    }
+    BYKEY_INLINE pack from(std::size_t i) const {
+      return array != nullptr ? load_as<pack>(array + i) : repeated;
+    }
+    BYKEY_INLINE T at(std::size_t i) const {
+      return array != nullptr ? load_as<T>(array + i) : repeated.at[0];
+    }
+
+    const T* array;
+    pack repeated;
+  };
+
+  input left, right;
+  T* results;
+  std::size_t count;
+  Operator op;
+
+  BYKEY_INLINE void operator()(std::size_t index) const {
+    const std::size_t first = index * lanes;
+    if (first + lanes > count) {
+      for (std::size_t i = first; i < count; ++i)
+        store_as(results + i, op(left.at(i), right.at(i)));
+      return;
+    }
+    pack a = left.from(first);
+    const pack b = right.from(first);
+    BYKEY_UNROLL
+    for (std::size_t i = 0; i < lanes; ++i) a.at[i] = op(a.at[i], b.at[i]);
+    store_as(results + first, a);
+  }
+
+  void range(std::size_t begin, std::size_t end) const {
+    if (left.array == nullptr || right.array == nullptr) {
+      for (; begin < end; ++begin) (*this)(begin);
+      return;
+    }
+    for (std::size_t i = begin * lanes; i < std::min(end * lanes, count); ++i) {
+      store_as(results + i, op(load_as<T>(left.array + i), load_as<T>(right.array + i)));
+    }
+  }
+};
+
+template <class Run>
+void combine_job::visit(const Run& run) const {
+  visit_operator(type.element, code, [&]<class T, class Operator>(T, Operator op) {
+    using packed = packed_body<T, Operator>;
+    using input = typename packed::input;
+    const std::size_t count = rows * type.width;
+    if (packs(left) && packs(right) && is_aligned(results)) {
+      return run((count + packed::lanes - 1) / packed::lanes,
+                 packed{input{left}, input{right}, static_cast<T*>(results), count, op});
+    }
+    run(count, body<T, Operator>{*this, op});
+  });
+}
 
 /// Flags each key that differs from the one before it, for keys that are no single word.
 struct head_flags_job {
@@ -110,18 +140,33 @@ struct head_flags_job {
   element_type element;
   flag* heads;
 
-  BYKEY_INLINE void operator()(std::size_t i) const {
-    bool differs = i == 0;
-    for (std::uint32_t word = 0; !differs && word < keys[i].words(); ++word) {
-      differs = canonical_bits(keys[i].word(word), element) !=
-                canonical_bits(keys[i - 1].word(word), element);
-    }
-    heads[i] = differs;
-  }
+  template <class Word>
+  struct body;
 
   template <class Run>
   void visit(const Run& run) const {
-    run(rows, *this);
+    visit_word<16>(keys.alignment, [&]<class Word>(Word) { run(rows, body<Word>{*this}); });
+  }
+};
+
+template <class Word>
+struct head_flags_job::body : head_flags_job {
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    const std::byte* key = keys[i].data;
+    const std::byte* before = i > 0 ? key - keys.stride : key;
+    Word changes = i == 0;
+    for (std::uint32_t at = 0; at < keys.bytes; at += sizeof(Word)) {
+      changes |= load_as<Word>(key + at) ^ load_as<Word>(before + at);
+    }
+    heads[i] = is_floating(element) && changes != 0 && i > 0 ? numbers_differ(i) : changes != 0;
+  }
+
+  BYKEY_INLINE bool numbers_differ(std::size_t i) const {
+    for (std::uint32_t word = 0; word < keys[i].words(); ++word) {
+      const std::uint64_t bits = canonical_bits(keys[i].word(word), element);
+      if (bits != canonical_bits(keys[i - 1].word(word), element)) return true;
+    }
+    return false;
   }
 };
 

@@ -11,11 +11,36 @@
 
 namespace bykey::detail {
 
+struct move_job;
+
 namespace cpu {
 
-std::unique_ptr<scan_loops> builtin_loops(element_type element, operation code);
+std::unique_ptr<scan_loops> builtin_loops(row_type type, operation code);
+/// For rows in memory, and a job that has either `reads` or `writes`.
+void move(const move_job& job, std::size_t grain);
+/// Scatters rows in memory with all threads, each writing its own regions in the order of the rows.
+/// Returns false, having done nothing, if the rows are few or memory is short.
+bool scatter_by_regions(const stream& s, const move_job& job);
 void scan(const stream& s, const scan_job& job, const scan_loops& loops);
+/// For the total of one row or more.
+void reduce(const stream& s, const scan_job& job, const scan_loops& loops);
 void sort(const stream& s, const sort_job& job);
+/// `indices` lists the rows of `keys` by their first words, which are `words`. Orders the rows that
+/// tie, or returns false if so many do that a radix sort would be faster.
+bool break_ties(const field& keys, const row_order& order, const std::uint64_t* words,
+                const mutable_column& indices);
+
+/// Calls `body(i)` for each i of a range, unless the body has a loop of its own for that.
+template <class Body>
+[[gnu::noinline]] void run_range(const Body& shared_body, std::size_t begin, std::size_t end) {
+  // The compiler can see that no store changes a local copy.
+  const Body body = shared_body;
+  if constexpr (requires { body.range(begin, end); }) {
+    body.range(begin, end);
+  } else {
+    for (std::size_t i = begin; i < end; ++i) body(i);
+  }
+}
 
 }  // namespace cpu
 
@@ -23,6 +48,8 @@ namespace gpu {
 
 void scan_builtin(const stream& s, const scan_job& job, element_type element, operation code);
 void sort(const stream& s, const sort_job& job);
+/// Leaves in `winners`, which starts as zeros, the last row that writes each target.
+void claim_targets(const stream& s, const move_job& job, std::uint32_t* winners);
 template <class Job>
 void run_elementwise(const stream& s, const Job& job);
 
@@ -34,11 +61,9 @@ inline constexpr std::size_t default_grain = 1 << 15;
 template <class Job>
 void run_elementwise(const stream& s, const Job& job, std::size_t cpu_grain = default_grain) {
   if (s.device().is_cpu()) {
-    job.visit([&](std::size_t count, const auto& shared_body) {
+    job.visit([&](std::size_t count, const auto& body) {
       cpu::parallel_ranges(count, cpu_grain, [&](std::size_t begin, std::size_t end) {
-        // The compiler can see that no store changes a local copy.
-        const auto body = shared_body;
-        for (std::size_t i = begin; i < end; ++i) body(i);
+        cpu::run_range(body, begin, end);
       });
     });
   } else if constexpr (has_cuda) {

@@ -40,24 +40,40 @@ struct word_comparison {
   }
 };
 
-/// For 128-bit keys and for rows.
+/// For 128-bit keys and for rows. The first word settles most comparisons.
 struct row_comparison {
   row_order order;
 
-  BYKEY_INLINE std::size_t query(const search_job&, std::size_t i) const { return i; }
-  BYKEY_INLINE bool precedes(const search_job& job, std::size_t row, std::size_t i) const {
+  struct wanted_row {
+    std::size_t index;
+    std::uint64_t first_word;
+  };
+
+  BYKEY_INLINE wanted_row query(const search_job& job, std::size_t i) const {
+    return {i, word_of_query(job, i, 0)};
+  }
+  BYKEY_INLINE bool precedes(const search_job& job, std::size_t row, wanted_row query) const {
+    const cell key = job.keys[row];
+    std::uint64_t ours = order.word(key, 0);
+    std::uint64_t theirs = query.first_word;
+    for (std::uint32_t index = 1; ours == theirs; ++index) {
+      if (index == key.words()) return job.after_equals;
+      ours = order.word(key, index);
+      theirs = word_of_query(job, query.index, index);
+    }
+    return ours < theirs;
+  }
+
+ private:
+  BYKEY_INLINE std::uint64_t word_of_query(const search_job& job, std::size_t i,
+                                           std::uint32_t word) const {
     const row_source& queries = job.queries;
     const uint128 computed = queries.computed<uint128>(i);
     const std::byte* data =
         queries.data != nullptr ? queries.data + i * queries.stride : cell_of(computed).data;
     const cell query{data, job.keys.bytes,
                      alignment_in(reinterpret_cast<std::uintptr_t>(data) | job.keys.bytes)};
-    for (std::uint32_t index = 0; index < query.words(); ++index) {
-      const std::uint64_t ours = order.word(job.keys[row], index);
-      const std::uint64_t theirs = order.word(query, index);
-      if (ours != theirs) return ours < theirs;
-    }
-    return job.after_equals;
+    return order.word(query, word);
   }
 };
 

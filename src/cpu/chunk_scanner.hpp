@@ -1,4 +1,4 @@
-// One thread's work on one chunk of a scan.
+// One thread's work on one chunk of a scan. On the CPU a row is always one part.
 #pragma once
 
 #include <algorithm>
@@ -10,26 +10,29 @@
 #include <bykey/cpu/scan.hpp>
 
 #include "cpu/heads.hpp"
+#include "cpu/scan_memory.hpp"
 
 namespace bykey::detail::cpu {
-
-inline constexpr std::size_t line_bytes = 64;
-
-constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
-  return (size + unit - 1) / unit * unit;
-}
 
 /// Sizes of one thread's scratch, each in whole cache lines.
 struct scratch_sizes {
   scratch_sizes(const scan_job& job, const scan_loops& loops, std::size_t rows)
       : heads{round_up((rows + 7) / 8, line_bytes)},
-        values{round_up(rows * job.part_bytes, line_bytes)},
-        accumulators{round_up(job.parts * loops.accumulator_bytes(), line_bytes)},
-        slot{round_up(job.part_bytes, line_bytes)} {}
+        staged{job.values.is_array_of(job.part_bytes) ? 0 : values_of(job, rows)},
+        scanned{job.output == scan_output::runs || job.output == scan_output::segments
+                    ? values_of(job, rows)
+                    : 0},
+        accumulator{round_up(loops.accumulator_bytes(), line_bytes)},
+        slot{values_of(job, 1)} {}
 
-  std::size_t heads, values, accumulators, slot;
+  std::size_t heads, staged, scanned, accumulator, slot;
 
-  std::size_t total() const { return heads + 2 * values + 2 * accumulators + 2 * slot; }
+  std::size_t total() const { return heads + staged + scanned + 2 * accumulator + 2 * slot; }
+
+ private:
+  static std::size_t values_of(const scan_job& job, std::size_t rows) {
+    return round_up(rows * job.part_bytes, line_bytes);
+  }
 };
 
 /// Each chunk goes through `open`, `exchange` and `close`.
@@ -43,29 +46,29 @@ class alignas(line_bytes) chunk_scanner {
         sum_bytes_{loops.accumulator_bytes()},
         heads_{reinterpret_cast<std::uint64_t*>(scratch)},
         staged_{scratch + sizes.heads},
-        scanned_{staged_ + sizes.values + sizes.slot},
-        totals_{scanned_ + sizes.values},
-        carries_{totals_ + sizes.accumulators},
-        initial_{carries_ + sizes.accumulators} {}
+        scanned_{staged_ + sizes.staged + sizes.slot},
+        total_{scanned_ + sizes.scanned},
+        carry_{total_ + sizes.accumulator},
+        initial_{carry_ + sizes.accumulator} {}
 
   /// Reads a chunk for what it hands on.
   void open(std::size_t begin, std::size_t rows) {
     begin_ = begin;
     rows_ = rows;
     is_last_ = begin + rows == job_.rows;
+    find_values();
     find_heads();
     if (hands_on()) fold_last_run();
   }
 
-  /// Takes the number of heads and the carries before the chunk, and leaves those after it.
-  void exchange(std::size_t& heads, std::byte* carries) {
+  /// Takes the number of heads and the carry before the chunk, and leaves those after it.
+  void exchange(std::size_t& heads, std::byte* carry) {
     first_run_ = std::exchange(heads, heads + head_count_);
-    std::memcpy(carries_, carries, job_.parts * sum_bytes_);
+    if (job_.output == scan_output::heads) return;
+    std::memcpy(carry_, carry, sum_bytes_);
     if (!hands_on()) return;
-    for (std::size_t part = 0; head_count_ == 0 && part < job_.parts; ++part) {
-      loops_.join(carries_ + part * sum_bytes_, totals_ + part * sum_bytes_);
-    }
-    std::memcpy(carries, totals_, job_.parts * sum_bytes_);
+    if (head_count_ == 0) loops_.join(carry_, total_);
+    std::memcpy(carry, total_, sum_bytes_);
   }
 
   /// Writes the chunk's results. If the thread's next chunk is likely to start at row `next`, what
@@ -76,18 +79,26 @@ class alignas(line_bytes) chunk_scanner {
       copy_marked(job_.keys[begin_].data, job_.keys.bytes, rows_, heads_,
                   fitting(first_run_, head_count_), job_.run_keys[clipped(first_run_)].data);
     }
-    for (std::size_t part = 0; part < job_.parts; ++part) write(part);
+    write();
     if (is_last_ && job_.compacts()) job_.report_runs(first_run_ + head_count_);
   }
 
  private:
-  bool hands_on() const {
-    return job_.output == scan_output::total || (job_.output != scan_output::heads && !is_last_);
-  }
+  /// Runs this long on average are folded one by one, which is faster than a scan over them.
+  static constexpr std::size_t long_run = 256;
+
+  bool hands_on() const { return job_.output != scan_output::heads && !is_last_; }
 
   field read_by_open() const {
     if (job_.marks != nullptr) return {job_.marks, job_.mark_format.bytes, job_.mark_format.bytes};
     return job_.values.is_array_of(bytes_) ? field{job_.values.data, bytes_, bytes_} : field{};
+  }
+
+  void find_values() {
+    const row_source& source = job_.values;
+    // A thread's first chunk is no shorter than its later ones.
+    if (values_ != nullptr && source.stride == 0 && source.step == 0) return;
+    values_ = as_array(source, bytes_, begin_, rows_, staged_);
   }
 
   void find_heads() {
@@ -99,17 +110,22 @@ class alignas(line_bytes) chunk_scanner {
       mark_flags(reinterpret_cast<const flag*>(marks), rows_, heads_);
     } else {
       std::fill_n(heads_, words, 0);
-      heads_[0] = begin_ == 0 ? 1 : 0;
-    }
-    if (job_.heads == head_source::offsets) {
-      first_offset_ = offsets_before(begin_);
-      end_offset_ = is_last_ ? job_.offset_count : offsets_before(begin_ + rows_);
-      for (std::size_t i = first_offset_; i < end_offset_; ++i) {
-        const std::size_t row = job_.offsets[i] - begin_;
-        if (row < rows_) heads_[row / 64] |= std::uint64_t{1} << row % 64;
-      }
+      heads_[0] = head_count_ = begin_ == 0 ? 1 : 0;
+      if (job_.heads == head_source::none) return;
+      mark_offsets();
     }
     head_count_ = count_heads(heads_, words);
+  }
+
+  void mark_offsets() {
+    first_offset_ = offsets_before(begin_);
+    end_offset_ = is_last_ ? job_.offset_count : offsets_before(begin_ + rows_);
+    visit_indices(job_.offsets, [*this](const auto* offsets) {
+      for (std::size_t i = first_offset_; i < end_offset_; ++i) {
+        const std::size_t row = offsets[i] - begin_;
+        if (row < rows_) heads_[row / 64] |= std::uint64_t{1} << row % 64;
+      }
+    });
   }
 
   std::size_t offsets_before(std::size_t row) const {
@@ -121,129 +137,102 @@ class alignas(line_bytes) chunk_scanner {
 
   void fold_last_run() {
     std::size_t head = 0;
-    if (head_count_ > 0) {
+    if (head_count_ > 0 && job_.heads != head_source::none) {
       std::size_t word = (rows_ - 1) / 64;
       while (heads_[word] == 0) --word;
       head = 64 * word + 63 - std::countl_zero(heads_[word]);
     }
-    for (std::size_t part = 0; part < job_.parts; ++part) {
-      const std::byte* values = read(job_.values, begin_ + head, rows_ - head, part, staged_);
-      loops_.fold(values, rows_ - head, totals_ + part * sum_bytes_);
-    }
+    loops_.fold(values_ + head * bytes_, rows_ - head, total_);
   }
 
-  void write(std::size_t part) {
+  void write() {
     switch (job_.output) {
-      case scan_output::inclusive: return write_scan(part, nullptr);
-      case scan_output::exclusive: return write_scan(part, initial(part));
-      case scan_output::total: return write_total(part);
-      case scan_output::runs: return write_runs(part);
-      case scan_output::segments: return write_segments(part);
-      case scan_output::heads: return write_marked(values(part), first_run_, head_count_, part);
+      case scan_output::inclusive: return write_scan(nullptr);
+      case scan_output::exclusive: return write_scan(initial());
+      case scan_output::runs: return write_runs();
+      case scan_output::segments: return write_segments();
+      default: return write_marked(values_, first_run_, head_count_);
     }
   }
 
-  void write_scan(std::size_t part, const std::byte* initial) {
-    std::byte* to = job_.parts == 1 ? result(begin_, 0) : scanned_;
-    loops_.scan(values(part), heads_, rows_, initial, carries_ + part * sum_bytes_, to, upcoming_);
-    if (job_.parts > 1) spread(scanned_, begin_, rows_, part);
+  void write_scan(const std::byte* initial) {
+    loops_.scan(values_, heads_, rows_, initial, carry_, result(begin_), upcoming_);
   }
 
-  void write_total(std::size_t part) {
-    if (!is_last_) return;
-    // The initial value joins as an accumulator: the rows' total alone may not fit in a value.
-    std::byte* first = carries_ + part * sum_bytes_;
-    std::byte* total = totals_ + part * sum_bytes_;
-    loops_.fold(initial(part), 1, first);
-    loops_.join(first, total);
-    loops_.narrow(total, scanned_);
-    spread(scanned_, 0, 1, part);
+  /// Gives at each head, and after the input's last row, the total of the run that ends there.
+  std::byte* totals_at_heads() {
+    std::byte* totals = scanned_ - bytes_;
+    loops_.narrow(carry_, totals);
+    if (head_count_ * long_run > rows_) {
+      loops_.scan(values_, heads_, rows_, nullptr, carry_, scanned_, upcoming_);
+      return totals;
+    }
+    std::size_t start = 0;
+    const auto fold_up_to = [&](std::size_t end) {
+      if (end == 0) return;
+      loops_.fold(values_ + start * bytes_, end - start, total_);
+      if (start == 0 && heads_[0] % 2 == 0) loops_.join(carry_, total_);
+      loops_.narrow(total_, totals + end * bytes_);
+      start = end;
+    };
+    for (std::size_t first = 0; first < rows_; first += 64) {
+      for (std::uint64_t bits = heads_[first / 64]; bits != 0; bits &= bits - 1) {
+        fold_up_to(first + std::countr_zero(bits));
+      }
+    }
+    if (is_last_) fold_up_to(rows_);
+    return totals;
   }
 
-  /// Gives at each head, and after the last row, the total of the run that ends there.
-  std::byte* totals_at_heads(std::size_t part) {
-    std::byte* carry = carries_ + part * sum_bytes_;
-    loops_.narrow(carry, scanned_ - bytes_);
-    loops_.scan(values(part), heads_, rows_, nullptr, carry, scanned_, upcoming_);
-    return scanned_ - bytes_;
-  }
-
-  void write_runs(std::size_t part) {
+  void write_runs() {
     if (head_count_ == 0 && !is_last_) return;
-    const std::byte* totals = totals_at_heads(part);
+    const std::byte* totals = totals_at_heads();
     // No run ends at row 0.
     const std::size_t opening = begin_ == 0 ? 1 : 0;
     heads_[0] ^= opening;
-    write_marked(totals, first_run_ + opening - 1, head_count_ - opening, part);
-    heads_[0] ^= opening;
+    write_marked(totals, first_run_ + opening - 1, head_count_ - opening);
     const std::size_t last = first_run_ + head_count_ - 1;
-    if (is_last_) spread(totals + rows_ * bytes_, last, fitting(last, 1), part);
+    if (is_last_ && last < job_.capacity)
+      std::memcpy(result(last), totals + rows_ * bytes_, bytes_);
   }
 
-  void write_segments(std::size_t part) {
+  void write_segments() {
     if (first_offset_ == end_offset_) return;
-    const std::byte* empty = initial(part);
-    std::byte* totals = totals_at_heads(part);
-    const std::size_t opening = begin_ == 0 ? 1 : 0;
-    loops_.prepend(empty, totals + opening * bytes_, rows_ + 1 - opening);
-    visit_size(bytes_, [&, job = job_](auto size) {
-      for (std::size_t i = first_offset_; i < end_offset_; ++i) {
-        const std::int64_t length = job.length_before(i);
-        const std::size_t row = job.offsets[i] - begin_;
-        if (length < 0 || row > rows_) continue;
-        std::memcpy(result(i - 1, part), length > 0 ? totals + row * size : empty, size);
-      }
-    });
-  }
-
-  void write_marked(const std::byte* from, std::size_t first, std::size_t count, std::size_t part) {
-    count = fitting(first, count);
-    if (job_.parts == 1) {
-      return copy_marked(from, bytes_, rows_, heads_, count, result(clipped(first), 0));
+    const std::byte* empty = initial();
+    const std::byte* totals = totals_at_heads();
+    for (std::size_t i = first_offset_; i < end_offset_; ++i) {
+      const std::size_t first = i;
+      i = copy_totals(totals, first);
+      if (i > first) loops_.prepend(empty, result(first - 1), i - first);
+      if (i < end_offset_ && job_.length_before(i) == 0) std::memcpy(result(i - 1), empty, bytes_);
     }
-    copy_marked(from, bytes_, rows_, heads_, count, staged_);
-    spread(staged_, first, count, part);
   }
 
-  /// One part of `count` rows as an array: where they lie if they are one, else in `space`.
-  const std::byte* read(const row_source source, std::size_t first, std::size_t count,
-                        std::size_t part, std::byte* space) const {
-    if (source.is_array_of(bytes_)) return source.data + first * bytes_;
-    if (source.data == nullptr) {
-      visit_word<16>(bytes_, [=]<class Word>(Word) {
-        for (std::size_t i = 0; i < count; ++i) {
-          store_as(space + i * sizeof(Word), source.at<Word>(first + i));
+  /// Copies the totals of the segments that offset `i` and those after it end. Returns the first
+  /// offset that ends no good segment with rows in it.
+  std::size_t copy_totals(const std::byte* totals, std::size_t i) const {
+    if (i == 0) return i;
+    visit_indices(job_.offsets, [&](const auto* offsets) {
+      visit_size(bytes_, [&i, totals, offsets, *this, results = job_.results](auto size) {
+        std::size_t at = i;
+        for (std::size_t start = offsets[at - 1]; at < end_offset_; ++at) {
+          const std::size_t end = offsets[at];
+          if (end <= start || end - begin_ >= rows_ + is_last_) break;
+          std::memcpy(results + (at - 1) * size, totals + (end - begin_) * size, size);
+          start = end;
         }
+        i = at;
       });
-      return space;
-    }
-    visit_size(bytes_, [=](auto size) {
-      const std::byte* from = source.data + first * source.stride + part * size;
-      for (std::size_t i = 0; i < count; ++i) {
-        std::memcpy(space + i * size, from + i * source.stride, size);
-      }
     });
-    return space;
+    return i;
   }
 
-  /// Writes an array to one part of the results from row `first` on.
-  void spread(const std::byte* from, std::size_t first, std::size_t count, std::size_t part) const {
-    if (count == 0) return;
-    visit_size(bytes_, [=, to = result(first, part), parts = job_.parts](auto size) {
-      for (std::size_t i = 0; i < count; ++i)
-        std::memcpy(to + i * parts * size, from + i * size, size);
-    });
+  void write_marked(const std::byte* from, std::size_t first, std::size_t count) {
+    copy_marked(from, bytes_, rows_, heads_, fitting(first, count), result(clipped(first)));
   }
 
-  const std::byte* values(std::size_t part) const {
-    return read(job_.values, begin_, rows_, part, staged_);
-  }
-  const std::byte* initial(std::size_t part) const {
-    return read(job_.initial, 0, 1, part, initial_);
-  }
-  std::byte* result(std::size_t row, std::size_t part) const {
-    return job_.results + (row * job_.parts + part) * bytes_;
-  }
+  const std::byte* initial() const { return as_array(job_.initial, bytes_, 0, 1, initial_); }
+  std::byte* result(std::size_t row) const { return job_.results + row * bytes_; }
   std::size_t clipped(std::size_t run) const { return std::min(run, job_.capacity); }
   std::size_t fitting(std::size_t first, std::size_t count) const {
     return clipped(first + count) - clipped(first);
@@ -257,12 +246,13 @@ class alignas(line_bytes) chunk_scanner {
   std::byte* const staged_;
   /// Has room for one value in front.
   std::byte* const scanned_;
-  std::byte* const totals_;
-  std::byte* const carries_;
+  std::byte* const total_;
+  std::byte* const carry_;
   std::byte* const initial_;
 
   std::size_t begin_ = 0, rows_ = 0;
   bool is_last_ = false;
+  const std::byte* values_ = nullptr;
   field upcoming_;
   std::size_t first_run_ = 0, head_count_ = 0;
   std::size_t first_offset_ = 0, end_offset_ = 0;

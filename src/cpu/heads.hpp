@@ -23,9 +23,12 @@ std::size_t count_heads(const std::uint64_t* heads, std::size_t words);
 void copy_marked(const std::byte* from, std::size_t bytes, std::size_t rows,
                  const std::uint64_t* heads, std::size_t count, std::byte* to);
 
-/// Calls `function(bytes)`, with a compile-time constant for the sizes that one instruction copies.
+/// Calls `function(bytes)`, with a compile-time constant for the most common sizes of a row.
 template <class Function>
 void visit_size(std::size_t bytes, const Function& function) {
+  if (bytes == 12) return function(std::integral_constant<std::size_t, 12>{});
+  if (bytes == 32) return function(std::integral_constant<std::size_t, 32>{});
+  if (bytes == 64) return function(std::integral_constant<std::size_t, 64>{});
   if (bytes != alignment_in(bytes)) return function(bytes);
   visit_word<16>(bytes,
                  [&](auto word) { function(std::integral_constant<std::size_t, sizeof word>{}); });

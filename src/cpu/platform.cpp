@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 
@@ -59,6 +61,13 @@ class host_memory final : public memory_resource {
   void deallocate(const stream&, void* pointer) override { std::free(pointer); }
 };
 
+/// A thread's share of a copy: whole huge pages if there are enough for all.
+std::size_t piece_bytes(std::size_t bytes) {
+  constexpr std::size_t fewest = huge_page / 4;
+  if (bytes <= fewest) return fewest;
+  return std::clamp(std::bit_ceil(bytes / cpu_threads() / 2), fewest, 2 * huge_page);
+}
+
 class host_platform final : public platform {
  public:
   const slab_source& slabs() const override {
@@ -72,7 +81,7 @@ class host_platform final : public platform {
   }
 
   void copy(const stream&, void* to, const void* from, std::size_t bytes) const override {
-    parallel_ranges(bytes, 2 * huge_page, [&](std::size_t begin, std::size_t end) {
+    parallel_ranges(bytes, piece_bytes(bytes), [&](std::size_t begin, std::size_t end) {
       std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,
                   end - begin);
     });
@@ -84,7 +93,7 @@ class host_platform final : public platform {
   }
 
   void fill(const stream&, void* to, int value, std::size_t bytes) const override {
-    parallel_ranges(bytes, 2 * huge_page, [&](std::size_t begin, std::size_t end) {
+    parallel_ranges(bytes, piece_bytes(bytes), [&](std::size_t begin, std::size_t end) {
       std::memset(static_cast<char*>(to) + begin, value, end - begin);
     });
   }

@@ -8,10 +8,9 @@
 #include <thread>
 #include <vector>
 
-#include <bykey/runtime/buffer.hpp>
-
 #include "core/ordered_kernels.hpp"
 #include "cpu/chunk_scanner.hpp"
+#include "runtime/backoff_lock.hpp"
 
 namespace bykey::detail::cpu {
 namespace {
@@ -26,21 +25,20 @@ constexpr std::size_t chunks_a_thread = 4;
 /// A few threads take chunks by turns, so each can prefetch its next. More would often guess wrong,
 /// and keep memory busy anyway.
 constexpr std::size_t most_prefetching_threads = 4;
-
-/// Hands the carries from chunk to chunk. The thread whose chunk is next also serves those behind
+/// Hands the carry from chunk to chunk. The thread whose chunk is next also serves those behind
 /// it that are open already, so a waiting thread that loses its core holds up nobody.
 class relay {
  public:
-  relay(std::size_t threads, std::byte* carries) : waiting_(threads), carries_{carries} {}
+  relay(std::size_t threads, std::byte* carry) : waiting_(threads), carry_{carry} {}
 
   /// Returns once the scanner has had its exchange, or with false if it never will.
   bool pass(std::size_t chunk, chunk_scanner& scanner) {
     {
-      const std::scoped_lock lock{mutex_};
+      const std::scoped_lock lock{lock_};
       if (broken_) return false;
       waiting_[chunk % waiting_.size()] = &scanner;
       while (chunk_scanner* next = std::exchange(waiting_[served_ % waiting_.size()], nullptr)) {
-        next->exchange(heads_, carries_);
+        next->exchange(heads_, carry_);
         ++served_;
       }
     }
@@ -58,11 +56,12 @@ class relay {
   void abandon() { broken_ = true; }
 
  private:
-  std::mutex mutex_;
+  /// A thread that slept on a mutex would hold up all later chunks.
+  backoff_lock lock_;
   /// No more chunks are open than there are threads, so each has its own place here.
   std::vector<chunk_scanner*> waiting_;
   std::size_t heads_ = 0;
-  std::byte* carries_;
+  std::byte* carry_;
   alignas(line_bytes) std::atomic<std::size_t> served_{0};
   std::atomic<bool> broken_{false};
 };
@@ -70,12 +69,14 @@ class relay {
 }  // namespace
 
 void scan(const stream& s, const scan_job& job, const scan_loops& loops) {
-  const std::size_t row_bytes = std::max<std::size_t>(job.parts * job.part_bytes, 4);
+  if (job.output == scan_output::total) return reduce(s, job, loops);
+  const std::size_t row_bytes = std::max<std::size_t>(job.part_bytes, 4);
   const std::size_t chunk_bytes =
       std::clamp(job.rows / wanted_chunks * row_bytes, fewest_chunk_bytes, most_chunk_bytes);
   const std::size_t chunk_rows = round_up(std::max<std::size_t>(chunk_bytes / row_bytes, 1), 64);
   const std::size_t chunks = std::max<std::size_t>((job.rows + chunk_rows - 1) / chunk_rows, 1);
-  const std::size_t threads = std::clamp<std::size_t>(chunks / chunks_a_thread, 1, cpu_threads());
+  const std::size_t threads =
+      chunks < 2 * chunks_a_thread ? 1 : std::min(chunks / chunks_a_thread, cpu_threads());
   const auto open = [&](chunk_scanner& scanner, std::size_t chunk) {
     scanner.open(chunk * chunk_rows, std::min(chunk_rows, job.rows - chunk * chunk_rows));
   };
@@ -84,16 +85,16 @@ void scan(const stream& s, const scan_job& job, const scan_loops& loops) {
   };
 
   const scratch_sizes sizes{job, loops, std::clamp<std::size_t>(job.rows, 1, chunk_rows)};
-  const buffer scratch{s, sizes.accumulators + threads * sizes.total()};
-  std::byte* const carries = scratch.data();
-  std::byte* const of_threads = carries + sizes.accumulators;
-  std::memset(carries, 0, sizes.accumulators);
+  scan_scratch scratch{s, sizes.accumulator + threads * sizes.total()};
+  std::byte* const carry = scratch.data();
+  std::byte* const of_threads = carry + sizes.accumulator;
+  std::memset(carry, 0, sizes.accumulator);
 
   if (threads == 1) {
     chunk_scanner scanner{job, loops, sizes, of_threads};
     for (std::size_t chunk = 0, heads = 0; chunk < chunks; ++chunk) {
       open(scanner, chunk);
-      scanner.exchange(heads, carries);
+      scanner.exchange(heads, carry);
       close(scanner, chunk);
     }
     return;
@@ -103,7 +104,7 @@ void scan(const stream& s, const scan_job& job, const scan_loops& loops) {
   scanners.reserve(threads);
   for (std::size_t i = 0; i < threads; ++i)
     scanners.emplace_back(job, loops, sizes, of_threads + i * sizes.total());
-  relay chain{threads, carries};
+  relay chain{threads, carry};
   std::atomic<std::size_t> taken{0};
   parallel_tasks(threads, [&](std::size_t thread) {
     try {

@@ -5,6 +5,7 @@
 
 #include "core/builtin_operators.hpp"
 #include "core/ordered_kernels.hpp"
+#include "cpu/row_loops.hpp"
 #include "cpu/scan_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -188,8 +189,13 @@ namespace bykey::detail::cpu {
 
 HWY_EXPORT(builtin_loops);
 
-std::unique_ptr<scan_loops> builtin_loops(element_type element, operation code) {
-  return HWY_DYNAMIC_DISPATCH(builtin_loops)(element, code);
+std::unique_ptr<scan_loops> builtin_loops(row_type type, operation code) {
+  if (type.width == 1) return HWY_DYNAMIC_DISPATCH(builtin_loops)(type.element, code);
+  return visit_operator(
+      type.element, code,
+      [&]<class T, class Operator>(T, Operator op) -> std::unique_ptr<scan_loops> {
+        return loops_for_rows<T>(op, type.width);
+      });
 }
 
 }  // namespace bykey::detail::cpu

@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 #include <list>
 
 #include "reference.hpp"
@@ -104,6 +105,32 @@ TEST_CASE("transform has the built-in operators on every back end", "[copy]") {
   CHECK_THAT(bk::transform(s, bk::vector<point>{s, {{1, 8}, {6, 3}}}, bk::constant{point{4, 5}, 2},
                            bk::minimum{}),
              bt::equals(s, {point{1, 5}, point{4, 3}}));
+}
+
+TEST_CASE("transform takes any length and alignment", "[copy]") {
+  const bk::stream s = BYKEY_STREAM();
+  const std::size_t size = GENERATE(7, 8, 70'003);
+  const std::size_t offset = GENERATE(0, 1);
+  const auto values = bt::uniform<short>(s, size + 1, 1);
+  const std::vector<short> host = values.to_host(s);
+  std::vector<short> expected(size + 2, -1);
+  for (std::size_t i = 0; i < size; ++i)
+    expected[i] = std::max<short>({host[offset + i], host[i], 9});
+  bk::vector<short> output{s, size + 2, -1};
+  const bk::span results = output.slice(0, size);
+  bk::transform(s, values.slice(offset, size), values.slice(0, size), bk::into(results),
+                bk::maximum{});
+  bk::transform(s, bk::constant<short>{9, size}, results, bk::into(results), bk::maximum{});
+  CHECK_THAT(output, bt::equals(s, expected));
+}
+
+TEST_CASE("a count of doubles is rounded once", "[copy]") {
+  const bk::stream s = BYKEY_STREAM();
+  const double step = GENERATE(0.1, 0.375, 1 + 0x1p-40);
+  std::vector<double> expected(70'000);
+  for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = std::fma(i, step, 0.3);
+  CHECK_THAT(bk::copy(s, bk::counting{0.3, expected.size(), step}),
+             bt::bitwise_equals(s, expected));
 }
 
 TEST_CASE("a vector is made from a size, a value or a range", "[vector]") {

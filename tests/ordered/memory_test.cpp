@@ -19,8 +19,38 @@ TEST_CASE("a scatter runs in slices where memory is short", "[memory]") {
   bt::limited_memory memory{GENERATE(as<std::size_t>{}, SIZE_MAX, 10 * rows, rows / 4)};
   memory.fail_allocation(GENERATE(0, 1, 2, 3, 4, 5, 6, 7, 8));
   bk::vector<int> output{s, expected.size()};
-  bk::scatter(s.with_memory(memory), bk::counting{0, rows}, indices, bk::into(output));
+  const auto values = bk::copy(s, bk::counting{0, rows});
+  bk::scatter(s.with_memory(memory), values, indices, bk::into(output));
   CHECK_THAT(output, bt::equals(s, expected));
+}
+
+TEST_CASE("sorts run in windows where memory is short", "[memory]") {
+  const bk::stream plain = BYKEY_STREAM();
+  constexpr std::size_t size = 60'007;
+  const auto check = [&]<class Key>(const bk::vector<Key>& keys) {
+    const auto order = GENERATE(bk::sort_order::ascending, bk::sort_order::descending);
+    const std::size_t bytes = size * (sizeof(Key) + sizeof(std::int64_t));
+    bt::limited_memory memory{bytes * GENERATE(9, 2) / 10};
+    memory.fail_allocation(GENERATE(0, 11));
+    const bk::stream s = plain.with_memory(memory);
+    const std::vector<Key> host = keys.to_host(plain);
+    std::vector<std::int64_t> expected(size);
+    std::iota(expected.begin(), expected.end(), 0);
+    std::ranges::stable_sort(expected, [&](std::int64_t a, std::int64_t b) {
+      return order == bk::sort_order::ascending ? host[a] < host[b] : host[b] < host[a];
+    });
+
+    bk::vector<std::int64_t> numbers{plain, size};
+    bk::argsort(s, keys, bk::into(numbers), order);
+    CHECK_THAT(numbers, bt::equals(s, expected));
+    auto sorted = bk::copy(plain, keys);
+    bk::iota(plain, numbers);
+    bk::sort_by_key(s, sorted, numbers, order);
+    CHECK_THAT(numbers, bt::equals(s, expected));
+    CHECK_THAT(sorted, bt::equals(s, bk::gather(plain, keys, numbers).to_host(plain)));
+  };
+  SECTION("one word") { check(bt::sampled<std::int32_t>(plain, size, 1, 5'000)); }
+  SECTION("rows") { check(bt::sampled<std::array<std::int64_t, 3>>(plain, size, 1, 5'000)); }
 }
 
 TEST_CASE("a small result needs no room for every row", "[memory]") {

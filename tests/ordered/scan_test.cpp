@@ -55,6 +55,24 @@ BYKEY_TEST_LIST("sums of every type", "[scan]", summed_types) {
     check_folds(s, values, {0, 1, 200, 20'000}, longest, bk::plus{});
 }
 
+TEST_CASE("sums of rows of floats, aligned or not", "[scan]") {
+  const bk::stream s = BYKEY_STREAM();
+  using row = std::array<float, 8>;
+  constexpr std::size_t size = 20'000;
+  const auto numbers =
+      bk::gather(s, bk::counting{-3.0F, 7}, bt::uniform<int>(s, 8 * size + 1, 1, 0, 6));
+  const auto* first = reinterpret_cast<const row*>(numbers.data() + GENERATE(0, 1));
+  const auto keys = bt::runs<std::int64_t>(s, size, 1, 1, GENERATE(5, 3'000));
+  check_folds<std::int64_t, row>(s, keys, {first, size, s.device()}, {1, 2, 3, 4}, bk::plus{});
+}
+
+TEST_CASE("tiles of wide keys may have few heads or many", "[scan]") {
+  const bk::stream s = BYKEY_GPU_STREAM();
+  constexpr std::size_t size = 2'000'003;
+  const auto keys = bt::runs<double>(s, size, 1, 1, GENERATE(1, 11, 4'000));
+  check_folds<double, double>(s, keys, summable<double>(s, size), 5, bk::plus{});
+}
+
 BYKEY_TEST_LIST("minima and maxima of every type", "[scan]", compared_types) {
   const bk::stream s = BYKEY_STREAM();
   constexpr std::size_t size = 20'000;

@@ -136,17 +136,27 @@ BYKEY_TEST_LIST("sort_by_key moves values of any size", "[sort]", value_types) {
   CHECK_THAT(values, bt::bitwise_equals(s, expected));
 }
 
+TEST_CASE("wide keys may tie in their first word, a few or many at a time", "[sort]") {
+  const bk::stream s = BYKEY_STREAM();
+  using key = std::array<std::int64_t, 3>;
+  std::vector<key> keys = bt::sampled<key>(s, 70'000, 1, 50'000).to_host(s);
+  const std::int64_t first_words = GENERATE(10, 5'000);
+  for (key& each : keys) each[0] %= first_words;
+  check_sorts<key>(s, bk::vector{s, keys}, GENERATE(ascending, descending));
+}
+
 TEST_CASE("a sort that runs out of memory changes nothing", "[sort]") {
   bt::limited_memory memory;
   const bk::stream s = BYKEY_STREAM();
   auto keys = bt::uniform<std::array<int, 3>>(s, 9'000, 1);
   auto values = bt::uniform<short>(s, 9'000, 2);
   const auto before = std::pair{keys.to_host(s), values.to_host(s)};
-  for (std::size_t failing = 1; memory.stats().refusals + 1 == failing; ++failing) {
+  for (std::size_t limit = 64;; limit *= 2) {
     REQUIRE_THAT(std::tie(keys, values), bt::equals(s, before));
-    memory.fail_allocation(failing);
+    memory.set_limit(limit);
     try {
       bk::sort_by_key(s.with_memory(memory), keys, values);
+      break;
     } catch (const bk::out_of_memory&) {
       continue;
     }

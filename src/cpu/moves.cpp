@@ -1,0 +1,133 @@
+// Gathers and scatters of rows that lie in memory. The fewer instructions a row takes, the more
+// cache misses a core has open at once.
+#include <cstring>
+
+#include <bykey/cpu/partition.hpp>
+
+#include "core/ordered_kernels.hpp"
+#include "core/scratch.hpp"
+#include "cpu/heads.hpp"
+#include "cpu/scan_memory.hpp"
+
+namespace bykey::detail::cpu {
+namespace {
+
+/// How many rows ahead a wide row is fetched, or one that is written, in an array beyond L2.
+constexpr std::size_t lead = 16;
+constexpr std::size_t cached_bytes = 1 << 20;
+
+/// Returns the first row whose index is bad, or `end`.
+template <bool Scatters, bool Fetches, class Index, class Size>
+std::size_t move_good_rows(const Index* indices, const std::byte* from, std::byte* to, Size size,
+                           std::size_t limit, std::size_t row, std::size_t end) {
+#pragma GCC unroll 4
+  for (; row < end; ++row) {
+    if constexpr (Fetches) {
+      const std::uintptr_t later = reinterpret_cast<std::uintptr_t>(Scatters ? to : from) +
+                                   static_cast<std::size_t>(indices[row + lead]) * size;
+      __builtin_prefetch(reinterpret_cast<void*>(later), Scatters);
+      if (size > 16) __builtin_prefetch(reinterpret_cast<void*>(later + size - 1), Scatters);
+    }
+    const auto index = static_cast<std::size_t>(indices[row]);
+    if (index >= limit) [[unlikely]]
+      break;
+    std::memcpy(to + (Scatters ? index : row) * size, from + (Scatters ? row : index) * size, size);
+  }
+  return row;
+}
+
+template <bool Scatters>
+void move_rows(const move_job& job, std::size_t row, std::size_t end) {
+  const index_array& list = Scatters ? job.writes : job.reads;
+  const std::byte* from = job.from.data + job.first_read * job.from.stride;
+  auto* to = static_cast<std::byte*>(job.to);
+  visit_indices(list, [&](const auto* indices) {
+    visit_size(job.from.stride, [&](auto size) {
+      if ((Scatters || size > 16) && job.limit > cached_bytes / size && end > lead) {
+        row = move_good_rows<Scatters, true>(indices, from, to, size, job.limit, row, end - lead);
+      }
+      while ((row = move_good_rows<Scatters, false>(indices, from, to, size, job.limit, row, end)) <
+             end) {
+        job.fault(list[row++], job.limit);
+      }
+    });
+  });
+}
+
+constexpr std::size_t tile_rows = 1 << 13;
+constexpr std::size_t regions = 64;
+
+/// Copies of a slice's rows, with each tile sorted by the region of the output that they go to.
+struct sorted_slice {
+  sorted_slice(std::byte* memory, std::size_t tiles, std::size_t row_bytes) : layout{memory} {
+    runs = {tile_rows, tiles, regions, layout.take<std::uint16_t>(tiles * (regions + 1))};
+    targets = layout.take<std::int64_t>(tiles * tile_rows);
+    values = layout.take<std::byte>(tiles * tile_rows * row_bytes);
+  }
+
+  scratch_layout layout;
+  tile_runs runs;
+  std::int64_t* targets;
+  std::byte* values;
+};
+
+void sort_tile(const move_job& job, std::size_t first, const sorted_slice& slice,
+               std::size_t tile) {
+  const std::size_t count = std::min(tile_rows, job.rows - first);
+  const int shift = std::bit_width(job.limit / regions);
+  std::int64_t* targets = slice.targets + tile * tile_rows;
+  std::byte* values = slice.values + tile * tile_rows * job.from.stride;
+  const std::byte* from = job.from.data + first * job.from.stride;
+  tile_sorter<tile_rows> sorter{regions};
+  visit_indices(job.writes, [&](const auto* all) {
+    const auto* indices = all + first;
+    sorter.count(count, targets, [=](std::size_t i) {
+      return (static_cast<std::size_t>(indices[i]) >> shift) % regions;
+    });
+    sorter.finish(slice.runs.starts_of(tile));
+    visit_size(job.from.stride, [&](auto size) {
+      sorter.place(count, [=](std::size_t i, std::size_t place) {
+        targets[place] = indices[i];
+        std::memcpy(values + place * size, from + i * size, size);
+      });
+    });
+  });
+}
+
+}  // namespace
+
+void move(const move_job& job, std::size_t grain) {
+  parallel_ranges(job.rows, grain, [&](std::size_t begin, std::size_t end) {
+    (job.writes.data != nullptr ? move_rows<true> : move_rows<false>)(job, begin, end);
+  });
+}
+
+bool scatter_by_regions(const stream& s, const move_job& job) {
+  constexpr std::size_t fewest_tiles = 16, most_tiles = 256;
+  const std::size_t all_tiles = divide_up(job.rows, tile_rows);
+  if (all_tiles < fewest_tiles) return false;
+  const slice_scratch scratch =
+      scratch_for_slices(s, std::min(all_tiles, most_tiles), fewest_tiles, [&](std::size_t tiles) {
+        return sorted_slice{nullptr, tiles, job.from.stride}.layout.bytes();
+      });
+  if (scratch.items == 0) return false;
+  const sorted_slice slice{scratch.memory.data(), scratch.items, job.from.stride};
+  move_job sorted = job;
+  sorted.from.data = slice.values;
+  sorted.writes.data = slice.targets;
+  sorted.writes.element = element_type::int64;
+  for (std::size_t done = 0; done < all_tiles; done += scratch.items) {
+    const std::size_t tiles = std::min(scratch.items, all_tiles - done);
+    parallel_tasks(
+        tiles, [&](std::size_t tile) { sort_tile(job, (done + tile) * tile_rows, slice, tile); });
+    parallel_tasks(regions, [&](std::size_t region) {
+      for (std::size_t tile = 0; tile < tiles; ++tile) {
+        const auto [first, count] = slice.runs.run_of(tile, region);
+        move_rows<true>(sorted, first, first + count);
+      }
+    });
+  }
+  return true;
+}
+
+}  // namespace bykey::detail::cpu
