@@ -26,7 +26,7 @@ from works import HEADLINE, ONLY_PLAIN_KEYS, UNCHECKED, WORKS
 
 QUICK_ROWS = [100, 3_001, 200_003]
 #: Seconds beyond which a peer's first run is not repeated.
-LONG_RUN = 0.5
+LONG_RUN = 3
 #: A peer that takes this many times as long as another, on many rows, is left out on more.
 FAR_BEHIND = 3
 MANY_ROWS = 10**7
