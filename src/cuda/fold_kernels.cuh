@@ -256,7 +256,8 @@ struct share_sample {
     const int distance = key - origin + far < 2 * far ? static_cast<int>(key - origin) : far;
     __shared__ int least, greatest;
     if (threadIdx.x == 0) least = greatest = 0;
-    const bool mostly_repeats = __syncthreads_count(repeats) > blockDim.x / 4 * 3;
+    const auto threads = static_cast<int>(blockDim.x);
+    const bool mostly_repeats = __syncthreads_count(repeats) > threads / 4 * 3;
     const int warp_least = __reduce_min_sync(all_lanes, distance);
     const int warp_greatest = __reduce_max_sync(all_lanes, distance);
     if (threadIdx.x % warp_size == 0) {
@@ -264,7 +265,7 @@ struct share_sample {
       atomicMax(&greatest, warp_greatest);
     }
     const bool differs = __shfl_up_sync(all_lanes, key, 1) != key;
-    has_many_runs = (__syncthreads_count(differs) > blockDim.x / 32) & mostly_repeats;
+    has_many_runs = (__syncthreads_count(differs) > threads / 32) & mostly_repeats;
     const int margin = (greatest - least) / 64;
     is_dense = greatest - least + 2 * margin < static_cast<int>(dense_capacity);
     low = origin + static_cast<Key>(least - margin);

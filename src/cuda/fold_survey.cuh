@@ -88,10 +88,10 @@ __global__ void __launch_bounds__(survey_threads)
   wait_for_earlier_kernel();
   if (threadIdx.x < 2 * sizes) tallies[threadIdx.x] = 0;
   __syncthreads();
-  alignas(uint4) std::uint32_t counts[bins / survey_threads];
-  auto* mine = reinterpret_cast<uint4*>(totals) + threadIdx.x * sizeof counts / sizeof(uint4);
-  for (unsigned j = 0; j < sizeof counts / sizeof(uint4); ++j)
-    reinterpret_cast<uint4*>(counts)[j] = mine[j];
+  constexpr unsigned chunks = bins / survey_threads / 4;
+  alignas(uint4) std::uint32_t counts[4 * chunks];
+  auto* mine = reinterpret_cast<uint4*>(totals) + threadIdx.x * chunks;
+  for (unsigned j = 0; j < chunks; ++j) reinterpret_cast<uint4*>(counts)[j] = mine[j];
   for (unsigned i = bins + threadIdx.x; i < survey_words; i += survey_threads) {
     atomicAdd(tallies + min(totals[i], sizes - 1), 1);
   }
@@ -106,8 +106,7 @@ __global__ void __launch_bounds__(survey_threads)
   }
   std::uint32_t total = 0;
   scan{storage}.ExclusiveSum(counts, counts, total);
-  for (unsigned j = 0; j < sizeof counts / sizeof(uint4); ++j)
-    mine[j] = reinterpret_cast<uint4*>(counts)[j];
+  for (unsigned j = 0; j < chunks; ++j) mine[j] = reinterpret_cast<uint4*>(counts)[j];
   if (threadIdx.x == 0) totals[bins] = total;
 }
 

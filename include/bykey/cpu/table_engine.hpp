@@ -39,6 +39,7 @@ struct table_loops {
 template <class Layout>
 using fast_item = std::conditional_t<Layout::has_rows, row_item, word_item<Layout>>;
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 /// Defines `name<Layout, Item>`, whose members are the loops with `Reader<racing>`. It is a macro
 /// because a function takes its instruction set from the place where it is written.
 #define BYKEY_DEFINE_TABLE_LOOPS(name, Reader)                                                    \
@@ -75,6 +76,7 @@ using fast_item = std::conditional_t<Layout::has_rows, row_item, word_item<Layou
     static insert_loops inserting() { return {sizeof(Item), pack, sort, insert}; }                \
     static fast_loops all() { return {lookup, erase<false>, erase<true>, rehash, inserting()}; }  \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 BYKEY_DEFINE_TABLE_LOOPS(portable_loops, word_reader);
 

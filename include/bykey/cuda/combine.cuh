@@ -81,14 +81,20 @@ __device__ T element_of(cell values, std::uint32_t element) {
                          min(values.alignment, alignment_in(sizeof(T)))});
 }
 
+template <class T>
+__device__ T* stored_at(std::uint64_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// Combines the rows of a warp, from `first_row` on, one group of `peers` at a time.
 template <class T, class Operator>
-__device__ void combine_wide_values(const combine_batch& batch, std::size_t first_row, T* stored,
-                                    unsigned peers, std::uint32_t width, const Operator& function) {
-  for (unsigned left = __ballot_sync(all_lanes, stored != nullptr); left != 0;) {
+__device__ void combine_wide_values(const combine_batch& batch, std::size_t first_row,
+                                    std::uint64_t address, unsigned peers, std::uint32_t width,
+                                    const Operator& function) {
+  for (unsigned left = __ballot_sync(all_lanes, address != 0); left != 0;) {
     const unsigned leader = lowest_bit(left);
     const unsigned group = shuffle(peers, leader);
-    T* target = shuffle(stored, leader);
+    T* target = stored_at<T>(shuffle(address, leader));
     for (std::uint32_t element = threadIdx.x % warp_size; element < width; element += warp_size) {
       T total = element_of<T>(batch.values[first_row + leader], element);
       for (unsigned rest = group & (group - 1); rest != 0; rest &= rest - 1) {
@@ -112,7 +118,6 @@ __global__ void __launch_bounds__(combine_threads)
   for (std::size_t row = thread_in_grid(); row - threadIdx.x < batch.count;
        row += threads_in_grid()) {
     const std::uint64_t target = row < batch.count ? batch.targets[row] : 0;
-    T* stored = reinterpret_cast<T*>(target);  // NOLINT(performance-no-int-to-ptr)
     // Where rows of one key crowd a warp they are combined within it, which spares most atomics.
     const bool is_twin = __shfl_xor_sync(all_lanes, target, 1) == target && target != 0;
     const bool crowded =
@@ -120,13 +125,13 @@ __global__ void __launch_bounds__(combine_threads)
     const unsigned equals = crowded ? __match_any_sync(all_lanes, target) : 0;
     const unsigned peers = crowded && target != 0 ? equals : 1U << lane;
     if (width >= wide_value_elements) {
-      combine_wide_values(batch, row - lane, stored, peers, width, function);
+      combine_wide_values(batch, row - lane, target, peers, width, function);
       continue;
     }
     const cell values = batch.values[min(row, batch.count - 1)];
     for (std::uint32_t element = 0; element < width; ++element) {
       const T total = reduce_peers(element_of<T>(values, element), peers, function);
-      T* to = target != 0 && lowest_bit(peers) == lane ? stored + element : nullptr;
+      T* to = target != 0 && lowest_bit(peers) == lane ? stored_at<T>(target) + element : nullptr;
       if constexpr (fits_one_atomic<T>) {
         if (to != nullptr) to = early.route(to, total);
         __syncthreads();
