@@ -125,7 +125,7 @@ __global__ void __launch_bounds__(combine_threads)
     const unsigned equals = crowded ? __match_any_sync(all_lanes, target) : 0;
     const unsigned peers = crowded && target != 0 ? equals : 1U << lane;
     if (width >= wide_value_elements) {
-      combine_wide_values(batch, row - lane, target, peers, width, function);
+      combine_wide_values<T>(batch, row - lane, target, peers, width, function);
       continue;
     }
     const cell values = batch.values[min(row, batch.count - 1)];
