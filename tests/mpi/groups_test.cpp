@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "support.hpp"
@@ -105,7 +107,12 @@ TEST_CASE("group_by takes edge values as keys and values, in several columns") {
   using enum bk::aggregation;
   check_group_by(at, {drawn(1), small}, drawn(2), {min, max, first, last, argmin, argmax}, {},
                  true);
-  check_group_by(at, {drawn(1)}, drawn(2), {mean, variance}, {}, false);
+  // Where the largest numbers cancel, what is left of a sum depends on its order.
+  std::vector<float> addends = drawn(2).to_host(s);
+  for (float& value : addends) {
+    if (std::isfinite(value)) value = std::clamp(value, -1000.0F, 1000.0F);
+  }
+  check_group_by(at, {drawn(1)}, bk::vector{s, addends}, {mean, variance}, {}, false);
   // Their sums wrap around, and their means do not.
   const bk::vector large = uniform<std::int64_t>(s, size, 4, INT64_MAX / 2, INT64_MAX);
   check_group_by(at, {small}, large, {sum, mean}, {}, false);
