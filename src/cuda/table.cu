@@ -133,8 +133,12 @@ void engine::erase(call& what, const table_ref& table, const lookup_batch& batch
 }
 
 void engine::copy_items(const stream& s, const table_ref& from, const table_ref& to) const {
-  if (kernels_.partitioned != nullptr && to.seed == from.seed)
+  // Building by segment writes all of `to`, which costs more than inserting a few keys.
+  constexpr std::size_t most_growth = 32;
+  if (kernels_.partitioned != nullptr && to.seed == from.seed &&
+      to.slot_count() <= most_growth * from.slot_count()) {
     kernels_.partitioned->rehash(s, from, to);
+  }
   kernels_.copy_items(s, from, to);
   static_assert(offsetof(table_state, reserved) == sizeof(table_state::size));
   copy_bytes(s, to.state, from.state, 2 * sizeof(table_state::size));
