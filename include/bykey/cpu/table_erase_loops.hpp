@@ -35,21 +35,10 @@ BYKEY_LOOP std::size_t erase_block(const table_ref& table, field from, std::size
     }
 
     for (std::size_t i = 0; i < count; ++i) chosen[i] ^= 1;
-    const std::size_t not_at_home = list_set_flags(chosen, count, listed);
-    for (std::size_t n = 0; n < not_at_home; ++n) {
-      const std::size_t i = listed[n];
-      const std::uint8_t bit = mark_bit(hash_word(keys[i], table.seed));
-      chosen[n] = ((table.marks[homes[i]] & bit) != 0) | (keys[i] == core.empty);
-    }
-    std::uint16_t marked[block_items];
-    const std::size_t further = list_set_flags(chosen, not_at_home, marked);
-    for (std::size_t n = 0; n < further; ++n) {
-      const std::size_t i = listed[marked[n]];
-      prefetch(core.keys_of(core.next(homes[i], 1, hash_word(keys[i], table.seed))));
-    }
-    for (std::size_t n = 0; n < further; ++n) {
-      erased += core.erase(core.query_for(keys[listed[marked[n]]]));
-    }
+    const auto settle = [&](std::size_t i) __attribute__((always_inline)) {
+      erased += core.erase(core.query_for(keys[i]));
+    };
+    for_each_away_from_home(core, keys, homes, chosen, count, settle);
   }
   return erased;
 }

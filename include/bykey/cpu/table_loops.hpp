@@ -118,6 +118,35 @@ BYKEY_LOOP void find_homes(const table_ref& table, const Word* keys, std::size_t
   }
 }
 
+/// Calls `visit(i)`, once or twice, for each key that a scan of its home bucket cannot settle: an
+/// `unsure` one whose mark is set, or that of the side bucket, which looks like an empty slot. It
+/// overwrites `unsure`.
+template <class Core, class Word, class Visit>
+BYKEY_LOOP void for_each_away_from_home(const Core& core, const Word* keys,
+                                        const std::uint32_t* homes, flag* unsure, std::size_t count,
+                                        const Visit& visit) {
+  const table_ref& table = core.ref();
+  std::uint16_t further[block_items];
+  const std::size_t unsure_count = list_set_flags(unsure, count, further);
+  for (std::size_t n = 0; n < unsure_count; ++n) {
+    const std::size_t i = further[n];
+    unsure[n] = (table.marks[homes[i]] & mark_bit(hash_word(keys[i], table.seed))) != 0;
+  }
+  std::uint16_t marked[block_items];
+  const std::size_t marked_count = list_set_flags(unsure, unsure_count, marked);
+  for (std::size_t n = 0; n < marked_count; ++n) {
+    const std::size_t i = further[marked[n]];
+    prefetch(core.keys_of(core.next(homes[i], 1, hash_word(keys[i], table.seed))));
+  }
+  for (std::size_t n = 0; n < marked_count; ++n) visit(further[marked[n]]);
+
+  Word largest = 0;
+  for (std::size_t i = 0; i < count; ++i) largest = std::max(largest, keys[i]);
+  for (std::size_t i = 0; largest == Core::empty && i < count; ++i) {
+    if (keys[i] == Core::empty) visit(i);
+  }
+}
+
 /// Answers a block of a word layout into `found` and, if `WithValues`, `values`.
 template <bool WithValues, class Core, class Word>
 BYKEY_LOOP void find_words(const Core& core, const Word* keys, std::size_t count, Word fallback,
@@ -151,31 +180,12 @@ BYKEY_LOOP void find_words(const Core& core, const Word* keys, std::size_t count
     for (std::size_t i = 0; i < count; ++i) values[i] = found[i] != 0 ? values[i] : fallback;
   }
 
-  std::uint16_t further[block_items];
-  const std::size_t unsure_count = list_set_flags(unsure, count, further);
-  for (std::size_t n = 0; n < unsure_count; ++n) {
-    const std::size_t i = further[n];
-    unsure[n] = (table.marks[homes[i]] & mark_bit(hash_word(keys[i], table.seed))) != 0;
-  }
-  std::uint16_t marked[block_items];
-  const std::size_t marked_count = list_set_flags(unsure, unsure_count, marked);
-  for (std::size_t n = 0; n < marked_count; ++n) {
-    const std::size_t i = further[marked[n]];
-    prefetch(core.keys_of(core.next(homes[i], 1, hash_word(keys[i], table.seed))));
-  }
   const auto settle = [&](std::size_t i) __attribute__((always_inline)) {
     const std::uint64_t position = core.find(core.query_for(keys[i]));
     found[i] = is_position(position);
     if constexpr (WithValues) values[i] = found[i] ? *core.value_word(position) : fallback;
   };
-  for (std::size_t n = 0; n < marked_count; ++n) settle(further[marked[n]]);
-
-  // The first loop took the key of the side bucket for an empty slot.
-  Word largest = 0;
-  for (std::size_t i = 0; i < count; ++i) largest = std::max(largest, keys[i]);
-  for (std::size_t i = 0; largest == Core::empty && i < count; ++i) {
-    if (keys[i] == Core::empty) settle(i);
-  }
+  for_each_away_from_home(core, keys, homes, unsure, count, settle);
 }
 
 /// Answers a batch of at most `block_items` keys. Returns how many it found.
