@@ -38,6 +38,8 @@ set_target_properties(bykey_tables PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 add_library(bykey SHARED ${sources} $<TARGET_OBJECTS:bykey_tables>)
 add_library(bykey::bykey ALIAS bykey)
+# Calls within the library go straight to their target, which shortens each small call.
+target_link_options(bykey PRIVATE $<HOST_LINK:LINKER:-Bsymbolic-functions>)
 
 set(nvcc_options -std=c++20 --extended-lambda --expt-relaxed-constexpr)
 foreach(target bykey bykey_tables)

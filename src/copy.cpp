@@ -138,11 +138,6 @@ void scatter_in_order(const stream& s, const input_column& values, const column&
 
 }  // namespace
 
-std::uint32_t copy_word_bytes(const input_column& values, const void* output) {
-  return alignment_in(values.type().bytes() | reinterpret_cast<std::uintptr_t>(output) |
-                      reinterpret_cast<std::uintptr_t>(values.stored().data));
-}
-
 void permute(const stream& s, const column& values, const column& indices, void* output) {
   move_rows(s, values, output, {.rows = indices.size, .reads = index_array{indices}});
 }

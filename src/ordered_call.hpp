@@ -14,19 +14,52 @@ class ordered_call : public argument_checker {
  public:
   ordered_call(const char* name, const stream& s) : argument_checker{name, s}, name{name}, on{s} {}
 
-  void input(const char* what, const input_column& rows) const;
+  void input(const char* what, const input_column& rows) const {
+    if (rows.type().width == 0) fail(name, what, " has rows of no elements");
+    array(what, rows.stored());
+  }
+
   /// As above, and it has as many rows as `other`, which has `size`.
-  void input(const char* what, const input_column& rows, const char* other, std::size_t size) const;
+  void input(const char* what, const input_column& rows, const char* other,
+             std::size_t size) const {
+    input(what, rows);
+    same_size(what, {nullptr, rows.size(), {}, {}}, other, {nullptr, size, {}, {}});
+  }
+
   /// `rows` is of `type`.
-  void typed(const char* what, const input_column& rows, row_type type) const;
+  void typed(const char* what, const input_column& rows, row_type type) const {
+    array(what, rows.stored(), type);
+  }
+
   /// `rows` is of `type` and has room for `size`.
-  void output(const char* what, const column& rows, row_type type, std::size_t size) const;
+  void output(const char* what, const column& rows, row_type type, std::size_t size) const {
+    array(what, rows, type);
+    holds(what, rows, size);
+  }
+
   /// `rows` has 32- or 64-bit integers that reach `highest`.
-  void indices(const char* what, const column& rows, std::size_t highest = 0) const;
+  void indices(const char* what, const column& rows, std::size_t highest = 0) const {
+    const element_type element = rows.type.element;
+    const std::size_t bits = 8 * size_of(element);
+    if (rows.type.width != 1 || is_floating(element) || (bits != 32 && bits != 64)) {
+      fail(name, what, " has type ", rows.type, ", but needs integers of 32 or 64 bits");
+    }
+    if (bits == 32 && highest >> (is_signed_integer(element) ? 31 : 32) != 0) {
+      fail(name, what, " has type ", rows.type, ", which cannot hold ", highest);
+    }
+    array(what, rows);
+  }
+
   /// `rows` are numbers, as a built-in operator or an order needs.
-  void numbers(const char* what, row_type type) const;
+  void numbers(const char* what, row_type type) const {
+    if (type.element == element_type::opaque) fail(name, what, " has type ", type, ", not numbers");
+  }
+
   /// The output is the input row for row, or shares no byte with it.
-  void same_or_apart(const column& output, const char* what, const column& input) const;
+  void same_or_apart(const column& output, const char* what, const column& input) const {
+    if (output.data == input.data && output.type.bytes() == input.type.bytes()) return;
+    apart("output", output, what, input);
+  }
 
   /// Passes `work`, which serves both back ends, through the dispatcher.
   void run(std::size_t items, function_ref<void()> work) const {
@@ -41,17 +74,27 @@ class ordered_call : public argument_checker {
 /// An input as a kernel reads it, in parts of `part_bytes`. It lives as long as the call.
 class open_input {
  public:
-  open_input(const stream& s, const input_column& input, std::size_t part_bytes);
+  open_input(const stream& s, const input_column& input, std::size_t part_bytes)
+      : rows{input.is_stored() ? row_source{static_cast<const std::byte*>(input.stored().data),
+                                            input.type().bytes()}
+                               : input.computed_} {
+    if (input.is_constant()) open_constant(s, input, part_bytes);
+  }
 
   row_source rows;
 
  private:
+  void open_constant(const stream& s, const input_column& input, std::size_t part_bytes);
+
   /// A constant row that is too wide to travel with the kernel's arguments.
   buffer staged_;
 };
 
 /// The widest word, up to 16 bytes, in which `values` can be copied to `output`.
-std::uint32_t copy_word_bytes(const input_column& values, const void* output);
+inline std::uint32_t copy_word_bytes(const input_column& values, const void* output) {
+  return alignment_in(values.type().bytes() | reinterpret_cast<std::uintptr_t>(output) |
+                      reinterpret_cast<std::uintptr_t>(values.stored().data));
+}
 
 /// Queues `output[i] = values[indices[i]]` for indices that are known to be good.
 void permute(const stream& s, const column& values, const column& indices, void* output);

@@ -133,7 +133,7 @@ class scan_call : public ordered_call {
           visit_word<16>(word_bytes, [](auto word) { return row_type_of<decltype(word)>.element; });
       if (on.device().is_cuda()) job_.part_bytes = word_bytes;
     }
-    job_.parts = type.bytes() / job_.part_bytes;
+    if (on.device().is_cuda()) job_.parts = type.bytes() / job_.part_bytes;
   }
 
   /// Each part reads whole sectors of the rows, so the GPU adds rows of floats four at a time.
@@ -183,8 +183,10 @@ class scan_call : public ordered_call {
     if (initial_ != nullptr) job_.initial = initial.emplace(on, *initial_, job_.part_bytes).rows;
 
     if (on.device().is_cpu()) {
+      const auto scan_with = [this](const cpu::scan_loops& loops) { cpu::scan(on, job_, loops); };
       const row_type type{element_, job_.output == scan_output::heads ? 1 : values_.type().width};
-      cpu::scan(on, job_, op_.loops != nullptr ? *op_.loops : *cpu::builtin_loops(type, op_.code));
+      op_.loops != nullptr ? scan_with(*op_.loops)
+                           : cpu::with_builtin_loops(type, op_.code, scan_with);
     } else if (op_.on_gpu) {
       op_.on_gpu(on, job_);
     } else if constexpr (has_cuda) {
@@ -276,7 +278,7 @@ pending<std::size_t> run_length_encode(const stream& s, const column& keys,
   constexpr const char* name = "run_length_encode";
   ordered_call{name, s}.indices("lengths", lengths, keys.size);
   const input_column ones = input_column::counting(lengths.type, 1, keys.size, 0);
-  scan_call call{name, s, scan_output::runs, ones, "lengths", lengths};
+  scan_call call{name, s, scan_output::lengths, ones, "lengths", lengths};
   return call.by_keys(keys, equal).compact(&run_keys);
 }
 

@@ -82,8 +82,9 @@ class input_column {
   input_column(const bykey::constant<T>& rows)
       : input_column{constant(row_type_of<T>, &rows[0], rows.size())} {}
   template <class T>
-  input_column(const bykey::counting<T>& rows) : input_column{row_type_of<T>, rows.size()} {
-    count_ = rows.rows_;
+  input_column(const bykey::counting<T>& rows)
+      : input_column{row_type_of<T>, rows.size(), kind::count} {
+    computed_ = rows.rows_;
   }
 
   /// `size` times the row at `row` on the host, which is copied.
@@ -95,21 +96,25 @@ class input_column {
   std::size_t size() const { return shape_.size; }
   row_type type() const { return shape_.type; }
   /// Whether the rows lie in memory.
-  bool is_stored() const { return stored_; }
+  bool is_stored() const { return kind_ == kind::stored; }
   /// Whether it was made from a constant.
-  bool is_constant() const { return !constant_row_.empty(); }
+  bool is_constant() const { return kind_ == kind::constant; }
   /// The rows in memory: none unless `is_stored()`.
-  column stored() const { return stored_ ? shape_ : column{nullptr, 0, type(), {}}; }
+  column stored() const { return is_stored() ? shape_ : column{nullptr, 0, type(), {}}; }
 
  private:
   friend class detail::open_input;
 
-  input_column(row_type type, std::size_t size) : shape_{nullptr, size, type, {}}, stored_{false} {}
+  enum class kind : std::uint8_t { stored, constant, count };
+
+  input_column(row_type type, std::size_t size, kind which)
+      : shape_{nullptr, size, type, {}}, kind_{which} {}
 
   column shape_;
-  bool stored_ = true;
-  std::vector<std::byte> constant_row_;
-  detail::row_source count_;
+  kind kind_ = kind::stored;
+  /// A count, or in `first` a constant that fits there.
+  detail::row_source computed_;
+  std::vector<std::byte> wide_constant_;
 };
 
 namespace detail {

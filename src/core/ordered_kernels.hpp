@@ -1,28 +1,25 @@
 // What each back end supplies for the calls on ordered data.
 #pragma once
 
-#include <memory>
-
 #include <bykey/cpu/parallel.hpp>
 #include <bykey/cpu/scan.hpp>
 
 #include "core/sort_job.hpp"
+#include "cuda/ordered_kernels.hpp"
 #include "runtime/platform.hpp"
 
 namespace bykey::detail {
 
-struct move_job;
-
 namespace cpu {
 
-std::unique_ptr<scan_loops> builtin_loops(row_type type, operation code);
+void with_builtin_loops(row_type type, operation code, function_ref<void(const scan_loops&)> use);
 /// For rows in memory, and a job that has either `reads` or `writes`.
 void move(const move_job& job, std::size_t grain);
 /// Scatters rows in memory with all threads, each writing its own regions in the order of the rows.
 /// Returns false, having done nothing, if the rows are few or memory is short.
 bool scatter_by_regions(const stream& s, const move_job& job);
 void scan(const stream& s, const scan_job& job, const scan_loops& loops);
-/// For the total of one row or more.
+/// For the total of one row or more, and for segments.
 void reduce(const stream& s, const scan_job& job, const scan_loops& loops);
 void sort(const stream& s, const sort_job& job);
 /// `indices` lists the rows of `keys` by their first words, which are `words`. Orders the rows that
@@ -43,17 +40,6 @@ template <class Body>
 }
 
 }  // namespace cpu
-
-namespace gpu {
-
-void scan_builtin(const stream& s, const scan_job& job, element_type element, operation code);
-void sort(const stream& s, const sort_job& job);
-/// Leaves in `winners`, which starts as zeros, the last row that writes each target.
-void claim_targets(const stream& s, const move_job& job, std::uint32_t* winners);
-template <class Job>
-void run_elementwise(const stream& s, const Job& job);
-
-}  // namespace gpu
 
 inline constexpr std::size_t default_grain = 1 << 15;
 

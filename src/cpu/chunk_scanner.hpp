@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <ranges>
 #include <utility>
 
 #include <bykey/cpu/scan.hpp>
@@ -18,10 +17,10 @@ namespace bykey::detail::cpu {
 struct scratch_sizes {
   scratch_sizes(const scan_job& job, const scan_loops& loops, std::size_t rows)
       : heads{round_up((rows + 7) / 8, line_bytes)},
-        staged{job.values.is_array_of(job.part_bytes) ? 0 : values_of(job, rows)},
-        scanned{job.output == scan_output::runs || job.output == scan_output::segments
-                    ? values_of(job, rows)
-                    : 0},
+        staged{job.values.is_array_of(job.part_bytes) || job.output == scan_output::lengths
+                   ? 0
+                   : values_of(job, rows)},
+        scanned{job.output == scan_output::runs ? values_of(job, rows) : 0},
         accumulator{round_up(loops.accumulator_bytes(), line_bytes)},
         slot{values_of(job, 1)} {}
 
@@ -49,14 +48,18 @@ class alignas(line_bytes) chunk_scanner {
         scanned_{staged_ + sizes.staged + sizes.slot},
         total_{scanned_ + sizes.scanned},
         carry_{total_ + sizes.accumulator},
-        initial_{carry_ + sizes.accumulator} {}
+        initial_{carry_ + sizes.accumulator} {
+    // Loops read the carry before row 0, and then ignore it.
+    for (std::byte* line = carry_; line < initial_; line += line_bytes)
+      std::memset(line, 0, line_bytes);
+  }
 
   /// Reads a chunk for what it hands on.
   void open(std::size_t begin, std::size_t rows) {
     begin_ = begin;
     rows_ = rows;
     is_last_ = begin + rows == job_.rows;
-    find_values();
+    if (job_.output != scan_output::lengths) find_values();
     find_heads();
     if (hands_on()) fold_last_run();
   }
@@ -65,7 +68,7 @@ class alignas(line_bytes) chunk_scanner {
   void exchange(std::size_t& heads, std::byte* carry) {
     first_run_ = std::exchange(heads, heads + head_count_);
     if (job_.output == scan_output::heads) return;
-    std::memcpy(carry_, carry, sum_bytes_);
+    if (begin_ > 0) std::memcpy(carry_, carry, sum_bytes_);
     if (!hands_on()) return;
     if (head_count_ == 0) loops_.join(carry_, total_);
     std::memcpy(carry, total_, sum_bytes_);
@@ -102,37 +105,15 @@ class alignas(line_bytes) chunk_scanner {
   }
 
   void find_heads() {
-    const std::size_t words = (rows_ + 63) / 64;
     const std::byte* marks = job_.marks + begin_ * job_.mark_format.bytes;
     if (job_.heads == head_source::keys) {
-      mark_changes(marks, job_.mark_format, rows_, begin_ == 0, heads_);
+      head_count_ = mark_changes(marks, job_.mark_format, rows_, begin_ == 0, heads_);
     } else if (job_.heads == head_source::flags) {
-      mark_flags(reinterpret_cast<const flag*>(marks), rows_, heads_);
+      head_count_ = mark_flags(reinterpret_cast<const flag*>(marks), rows_, heads_);
     } else {
-      std::fill_n(heads_, words, 0);
+      std::fill_n(heads_, (rows_ + 63) / 64, 0);
       heads_[0] = head_count_ = begin_ == 0 ? 1 : 0;
-      if (job_.heads == head_source::none) return;
-      mark_offsets();
     }
-    head_count_ = count_heads(heads_, words);
-  }
-
-  void mark_offsets() {
-    first_offset_ = offsets_before(begin_);
-    end_offset_ = is_last_ ? job_.offset_count : offsets_before(begin_ + rows_);
-    visit_indices(job_.offsets, [*this](const auto* offsets) {
-      for (std::size_t i = first_offset_; i < end_offset_; ++i) {
-        const std::size_t row = offsets[i] - begin_;
-        if (row < rows_) heads_[row / 64] |= std::uint64_t{1} << row % 64;
-      }
-    });
-  }
-
-  std::size_t offsets_before(std::size_t row) const {
-    const std::ranges::iota_view all{std::size_t{0}, row > 0 ? job_.offset_count : 0};
-    return std::ranges::partition_point(
-               all, [&](std::size_t i) { return std::cmp_less(job_.offsets[i], row); }) -
-           all.begin();
   }
 
   void fold_last_run() {
@@ -142,6 +123,8 @@ class alignas(line_bytes) chunk_scanner {
       while (heads_[word] == 0) --word;
       head = 64 * word + 63 - std::countl_zero(heads_[word]);
     }
+    if (job_.output == scan_output::lengths)
+      return store_word(total_, rows_ - head, bytes_, bytes_);
     loops_.fold(values_ + head * bytes_, rows_ - head, total_);
   }
 
@@ -150,7 +133,7 @@ class alignas(line_bytes) chunk_scanner {
       case scan_output::inclusive: return write_scan(nullptr);
       case scan_output::exclusive: return write_scan(initial());
       case scan_output::runs: return write_runs();
-      case scan_output::segments: return write_segments();
+      case scan_output::lengths: return write_lengths();
       default: return write_marked(values_, first_run_, head_count_);
     }
   }
@@ -196,35 +179,14 @@ class alignas(line_bytes) chunk_scanner {
       std::memcpy(result(last), totals + rows_ * bytes_, bytes_);
   }
 
-  void write_segments() {
-    if (first_offset_ == end_offset_) return;
-    const std::byte* empty = initial();
-    const std::byte* totals = totals_at_heads();
-    for (std::size_t i = first_offset_; i < end_offset_; ++i) {
-      const std::size_t first = i;
-      i = copy_totals(totals, first);
-      if (i > first) loops_.prepend(empty, result(first - 1), i - first);
-      if (i < end_offset_ && job_.length_before(i) == 0) std::memcpy(result(i - 1), empty, bytes_);
-    }
-  }
-
-  /// Copies the totals of the segments that offset `i` and those after it end. Returns the first
-  /// offset that ends no good segment with rows in it.
-  std::size_t copy_totals(const std::byte* totals, std::size_t i) const {
-    if (i == 0) return i;
-    visit_indices(job_.offsets, [&](const auto* offsets) {
-      visit_size(bytes_, [&i, totals, offsets, *this, results = job_.results](auto size) {
-        std::size_t at = i;
-        for (std::size_t start = offsets[at - 1]; at < end_offset_; ++at) {
-          const std::size_t end = offsets[at];
-          if (end <= start || end - begin_ >= rows_ + is_last_) break;
-          std::memcpy(results + (at - 1) * size, totals + (end - begin_) * size, size);
-          start = end;
-        }
-        i = at;
-      });
-    });
-    return i;
+  void write_lengths() {
+    // No run ends at row 0.
+    const std::size_t opening = begin_ == 0 ? 1 : 0;
+    heads_[0] ^= opening;
+    const std::size_t first = first_run_ + opening - 1;
+    measure_runs(heads_, rows_, load_word(carry_, bytes_, bytes_),
+                 fitting(first, head_count_ - opening + (is_last_ ? 1 : 0)), bytes_,
+                 result(clipped(first)));
   }
 
   void write_marked(const std::byte* from, std::size_t first, std::size_t count) {
@@ -255,7 +217,6 @@ class alignas(line_bytes) chunk_scanner {
   const std::byte* values_ = nullptr;
   field upcoming_;
   std::size_t first_run_ = 0, head_count_ = 0;
-  std::size_t first_offset_ = 0, end_offset_ = 0;
 };
 
 }  // namespace bykey::detail::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "cpu/scan_targets.hpp"
 
@@ -29,74 +30,95 @@ HWY_INLINE std::uint64_t bits_of(D d, hn::Mask<D> mask) {
   return bits;
 }
 
-/// Which of 64 keys equal the key before.
+/// Which of a vector of keys differ from the key before.
 template <class Order>
-HWY_INLINE std::uint64_t repeats(const typename Order::word* keys, Order order) {
+HWY_INLINE std::uint64_t changes(const typename Order::word* keys, Order order) {
   using lane = hwy::MakeSigned<typename Order::word>;
   const hn::ScalableTag<lane> d;
-  const auto* lanes = reinterpret_cast<const lane*>(keys);
-  std::uint64_t bits = 0;
-  for (std::size_t i = 0; i < 64; i += hn::Lanes(d)) {
-    const auto key = hn::LoadU(d, lanes + i);
-    const auto before = hn::LoadU(d, lanes + i - 1);
-    auto same = hn::Eq(key, before);
-    if constexpr (Order::floating) {
-      const auto magnitude = hn::Set(d, hwy::LimitsMax<lane>());
-      const auto infinity = hn::Set(d, static_cast<lane>(order.infinity));
-      const auto zeros = hn::Eq(hn::And(hn::Or(key, before), magnitude), hn::Zero(d));
-      const auto nans = hn::And(hn::Gt(hn::And(key, magnitude), infinity),
-                                hn::Gt(hn::And(before, magnitude), infinity));
-      same = hn::Or(same, hn::Or(zeros, nans));
-    }
-    bits |= bits_of(d, same) << i;
+  const auto key = hn::LoadU(d, reinterpret_cast<const lane*>(keys));
+  const auto before = hn::LoadU(d, reinterpret_cast<const lane*>(keys - 1));
+  auto same = hn::Eq(key, before);
+  if constexpr (Order::floating) {
+    const auto magnitude = hn::Set(d, hwy::LimitsMax<lane>());
+    const auto infinity = hn::Set(d, static_cast<lane>(order.infinity));
+    const auto zeros = hn::Eq(hn::And(hn::Or(key, before), magnitude), hn::Zero(d));
+    const auto nans = hn::And(hn::Gt(hn::And(key, magnitude), infinity),
+                              hn::Gt(hn::And(before, magnitude), infinity));
+    same = hn::Or(same, hn::Or(zeros, nans));
   }
-  return bits;
+  return bits_of(d, hn::Not(same));
 }
 
-template <class Order>
-void mark_changes_in(const typename Order::word* keys, Order order, std::size_t rows,
-                     bool from_start, std::uint64_t* heads) {
-  using word = typename Order::word;
+/// Marks the rows from `first` on, and any before. `vector(i)` gives the marks of `Lanes` rows from
+/// row i on, and `one(i)` that of row i.
+template <std::size_t Lanes, class Vector, class One>
+HWY_INLINE std::size_t mark(std::size_t first, std::size_t rows, std::uint64_t* heads,
+                            const Vector& vector, const One& one) {
+  std::size_t count = 0;
   for (std::size_t at = 0; at < rows; at += 64) {
-    const bool opens = from_start && at == 0;
-    if (has_vectors && !opens && at + 64 <= rows) {
-      heads[at / 64] = ~repeats(keys + at, order);
-      continue;
-    }
-    std::uint64_t bits = opens ? 1 : 0;
-    for (std::size_t i = bits; i < std::min<std::size_t>(64, rows - at); ++i) {
-      const word* key = keys + at + i;
-      bits |= std::uint64_t{order(load_as<word>(key)) != order(load_as<word>(key - 1))} << i;
+    const std::size_t end = std::min(at + 64, rows);
+    std::uint64_t bits = at < first ? 1 : 0;
+    if (!has_vectors || rows < first + Lanes) {
+      for (std::size_t i = at + bits; i < end; ++i) bits |= std::uint64_t{one(i)} << (i - at);
+    } else if (at >= first && at + 64 <= rows) {
+      HWY_UNROLL(8)
+      for (std::size_t i = 0; i < 64; i += Lanes) bits |= vector(at + i) << i;
+    } else {
+      // A vector that would reach outside the rows overlaps its neighbour instead.
+      for (std::size_t i = at; i < end; i += Lanes) {
+        const std::size_t from = std::clamp(i, first, rows - Lanes);
+        const std::uint64_t found = vector(from);
+        bits |= from >= at ? found << (from - at) : found >> (at - from);
+      }
     }
     heads[at / 64] = bits;
+    count += hwy::PopCount(bits);
   }
+  return count;
 }
 
-void mark_changes(const void* keys, const key_format& format, std::size_t rows, bool from_start,
-                  std::uint64_t* heads) {
-  format.visit([&]<class Order>(Order order) {
-    mark_changes_in(static_cast<const typename Order::word*>(keys), order, rows, from_start, heads);
+std::size_t mark_changes(const void* keys, const key_format& format, std::size_t rows,
+                         bool from_start, std::uint64_t* heads) {
+  return format.visit([&]<class Order>(Order order) {
+    using word = typename Order::word;
+    const auto* words = static_cast<const word*>(keys);
+    return mark<HWY_LANES(word)>(
+        from_start ? 1 : 0, rows, heads,
+        [=](std::size_t i) HWY_ATTR { return changes(words + i, order); },
+        [=](std::size_t i) {
+          return order(load_as<word>(words + i)) != order(load_as<word>(words + i - 1));
+        });
   });
 }
 
-void mark_flags(const flag* flags, std::size_t rows, std::uint64_t* heads) {
-  const hn::ScalableTag<flag> d;
-  for (std::size_t at = 0; at < rows; at += 64) {
-    const std::size_t count = std::min<std::size_t>(64, rows - at);
-    std::uint64_t bits = 0;
-    std::size_t i = 0;
-    for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
-      bits |= bits_of(d, hn::Not(hn::Eq(hn::LoadU(d, flags + at + i), hn::Zero(d)))) << i;
-    }
-    for (; i < count; ++i) bits |= std::uint64_t{flags[at + i] != 0} << i;
-    heads[at / 64] = bits;
-  }
+std::size_t mark_flags(const flag* flags, std::size_t rows, std::uint64_t* heads) {
+  return mark<HWY_LANES(flag)>(
+      0, rows, heads,
+      [=](std::size_t i) HWY_ATTR {
+        const hn::ScalableTag<flag> d;
+        return bits_of(d, hn::Not(hn::Eq(hn::LoadU(d, flags + i), hn::Zero(d))));
+      },
+      [=](std::size_t i) { return flags[i] != 0; });
 }
 
-std::size_t count_heads(const std::uint64_t* heads, std::size_t words) {
-  std::size_t count = 0;
-  for (std::size_t i = 0; i < words; ++i) count += hwy::PopCount(heads[i]);
-  return count;
+template <class Length>
+void measure_as(const std::uint64_t* heads, std::size_t rows, std::size_t open, std::size_t count,
+                Length* to) {
+  Length* const end = to + count;
+  std::size_t start = 0 - open;
+  for (std::size_t first = 0; first < rows; first += 64) {
+    for (std::uint64_t bits = heads[first / 64]; bits != 0 && to != end; bits &= bits - 1) {
+      const std::size_t head = first + std::countr_zero(bits);
+      store_as(to++, static_cast<Length>(head - std::exchange(start, head)));
+    }
+  }
+  if (to != end) store_as(to, static_cast<Length>(rows - start));
+}
+
+void measure_runs(const std::uint64_t* heads, std::size_t rows, std::size_t open, std::size_t count,
+                  std::size_t bytes, void* to) {
+  if (bytes == 4) return measure_as(heads, rows, open, count, static_cast<std::uint32_t*>(to));
+  measure_as(heads, rows, open, count, static_cast<std::uint64_t*>(to));
 }
 
 /// A compress writes a whole vector, so this stops while `to` has room for 64 more rows. Returns
@@ -161,20 +183,21 @@ namespace bykey::detail::cpu {
 
 HWY_EXPORT(mark_changes);
 HWY_EXPORT(mark_flags);
-HWY_EXPORT(count_heads);
+HWY_EXPORT(measure_runs);
 HWY_EXPORT(copy_marked);
 
-void mark_changes(const void* keys, const key_format& format, std::size_t rows, bool from_start,
-                  std::uint64_t* heads) {
-  HWY_DYNAMIC_DISPATCH(mark_changes)(keys, format, rows, from_start, heads);
+std::size_t mark_changes(const void* keys, const key_format& format, std::size_t rows,
+                         bool from_start, std::uint64_t* heads) {
+  return HWY_DYNAMIC_DISPATCH(mark_changes)(keys, format, rows, from_start, heads);
 }
 
-void mark_flags(const flag* flags, std::size_t rows, std::uint64_t* heads) {
-  HWY_DYNAMIC_DISPATCH(mark_flags)(flags, rows, heads);
+std::size_t mark_flags(const flag* flags, std::size_t rows, std::uint64_t* heads) {
+  return HWY_DYNAMIC_DISPATCH(mark_flags)(flags, rows, heads);
 }
 
-std::size_t count_heads(const std::uint64_t* heads, std::size_t words) {
-  return HWY_DYNAMIC_DISPATCH(count_heads)(heads, words);
+void measure_runs(const std::uint64_t* heads, std::size_t rows, std::size_t open, std::size_t count,
+                  std::size_t bytes, void* to) {
+  HWY_DYNAMIC_DISPATCH(measure_runs)(heads, rows, open, count, bytes, to);
 }
 
 void copy_marked(const std::byte* from, std::size_t bytes, std::size_t rows,

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <array>
-#include <memory>
 
 #include <bykey/cpu/scan.hpp>
+#include <bykey/runtime/function_ref.hpp>
 
 namespace bykey::detail::cpu {
 
@@ -32,10 +32,15 @@ class row_loops final : public scan_loops {
 
   void narrow(const void* total, void* value) const override { convert<sum, T>(total, value); }
 
-  void prepend(const void* initial, void* values, std::size_t count) const override {
+  void fold_segments(const void* values, const std::size_t* bounds, std::size_t count,
+                     const void* initial, void* total, void* results) const override {
     const row_loops self = *this;
-    for (std::size_t row = 0; row < count; ++row) {
-      self.combine<T, T, T>(initial, self.row_of(values, row), self.row_of(values, row));
+    for (std::size_t i = 0; i < count; ++i) {
+      self.convert<T, sum>(initial, total);
+      for (std::size_t row = bounds[i]; row < bounds[i + 1]; ++row) {
+        self.combine<sum, T, sum>(total, self.row_of(values, row), total);
+      }
+      self.convert<sum, T>(total, self.row_of(results, i));
     }
   }
 
@@ -92,13 +97,14 @@ class row_loops final : public scan_loops {
 
 /// Short rows of the usual sums get loops of their own, which keep the carry in registers.
 template <class T, class Operator>
-std::unique_ptr<scan_loops> loops_for_rows(const Operator& op, std::size_t width) {
+void with_row_loops(const Operator& op, std::size_t width,
+                    function_ref<void(const scan_loops&)> use) {
   if constexpr (std::is_same_v<Operator, plus> && (sizeof(T) == 4 || sizeof(T) == 8)) {
-    if (width == 2) return std::make_unique<scalar_loops<std::array<T, 2>, plus>>(op);
-    if (width == 3) return std::make_unique<scalar_loops<std::array<T, 3>, plus>>(op);
-    if (width == 4) return std::make_unique<scalar_loops<std::array<T, 4>, plus>>(op);
+    if (width == 2) return use(scalar_loops<std::array<T, 2>, plus>{op});
+    if (width == 3) return use(scalar_loops<std::array<T, 3>, plus>{op});
+    if (width == 4) return use(scalar_loops<std::array<T, 4>, plus>{op});
   }
-  return std::make_unique<row_loops<T, Operator>>(op, width);
+  use(row_loops<T, Operator>{op, width});
 }
 
 }  // namespace bykey::detail::cpu

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/ordered_kernels.hpp"
+#include "core/scratch.hpp"
 #include "cpu/chunk_scanner.hpp"
 #include "runtime/backoff_lock.hpp"
 
@@ -25,6 +26,7 @@ constexpr std::size_t chunks_a_thread = 4;
 /// A few threads take chunks by turns, so each can prefetch its next. More would often guess wrong,
 /// and keep memory busy anyway.
 constexpr std::size_t most_prefetching_threads = 4;
+
 /// Hands the carry from chunk to chunk. The thread whose chunk is next also serves those behind
 /// it that are open already, so a waiting thread that loses its core holds up nobody.
 class relay {
@@ -66,15 +68,24 @@ class relay {
   std::atomic<bool> broken_{false};
 };
 
+std::size_t chunk_rows_of(const scan_job& job) {
+  const std::size_t row_bytes = job.output == scan_output::lengths
+                                    ? job.mark_format.bytes
+                                    : std::max<std::size_t>(job.part_bytes, 4);
+  if (job.rows <= 64 || job.rows * row_bytes <= fewest_chunk_bytes) return job.rows;
+  const std::size_t chunk_bytes =
+      std::clamp(job.rows / wanted_chunks * row_bytes, fewest_chunk_bytes, most_chunk_bytes);
+  return round_up(std::max<std::size_t>(chunk_bytes / row_bytes, 1), 64);
+}
+
 }  // namespace
 
 void scan(const stream& s, const scan_job& job, const scan_loops& loops) {
-  if (job.output == scan_output::total) return reduce(s, job, loops);
-  const std::size_t row_bytes = std::max<std::size_t>(job.part_bytes, 4);
-  const std::size_t chunk_bytes =
-      std::clamp(job.rows / wanted_chunks * row_bytes, fewest_chunk_bytes, most_chunk_bytes);
-  const std::size_t chunk_rows = round_up(std::max<std::size_t>(chunk_bytes / row_bytes, 1), 64);
-  const std::size_t chunks = std::max<std::size_t>((job.rows + chunk_rows - 1) / chunk_rows, 1);
+  if (job.output == scan_output::total || job.output == scan_output::segments) {
+    return reduce(s, job, loops);
+  }
+  const std::size_t chunk_rows = chunk_rows_of(job);
+  const std::size_t chunks = job.rows > chunk_rows ? divide_up(job.rows, chunk_rows) : 1;
   const std::size_t threads =
       chunks < 2 * chunks_a_thread ? 1 : std::min(chunks / chunks_a_thread, cpu_threads());
   const auto open = [&](chunk_scanner& scanner, std::size_t chunk) {
@@ -84,11 +95,10 @@ void scan(const stream& s, const scan_job& job, const scan_loops& loops) {
     scanner.close(threads <= most_prefetching_threads ? (chunk + threads) * chunk_rows : job.rows);
   };
 
-  const scratch_sizes sizes{job, loops, std::clamp<std::size_t>(job.rows, 1, chunk_rows)};
+  const scratch_sizes sizes{job, loops, std::min(job.rows, chunk_rows)};
   scan_scratch scratch{s, sizes.accumulator + threads * sizes.total()};
   std::byte* const carry = scratch.data();
   std::byte* const of_threads = carry + sizes.accumulator;
-  std::memset(carry, 0, sizes.accumulator);
 
   if (threads == 1) {
     chunk_scanner scanner{job, loops, sizes, of_threads};

@@ -1,7 +1,7 @@
-// The scan's loops for the built-in operators: vector code for 4- and 8-byte values, whose time
+// The scan's loops for the built-in operators: vector code for values of up to 8 bytes, whose time
 // does not depend on where the heads are.
+#include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "core/builtin_operators.hpp"
 #include "core/ordered_kernels.hpp"
@@ -57,37 +57,111 @@ HWY_INLINE V apply(extreme<Word, Floating> op, V a, V b) {
   }
 }
 
+/// How values become lanes. Those of 1 and 2 bytes lie at the top of 32 bits, where they wrap
+/// around and compare as they do by themselves.
+template <class T>
+struct lanes_of {
+  using lane = std::conditional_t<(sizeof(T) < 4), std::uint32_t, T>;
+  using tag = hn::ScalableTag<lane>;
+  using vec = hn::Vec<tag>;
+  static constexpr tag d{};
+  static constexpr hn::Rebind<T, tag> stored{};
+  static constexpr std::size_t count = hn::MaxLanes(d);
+  static constexpr int shift = 8 * (sizeof(lane) - sizeof(T));
+
+  static plus widen(plus op) { return op; }
+  template <bool Floating>
+  static extreme<lane, Floating> widen(extreme<T, Floating> op) {
+    return {lane{op.infinity} << shift, lane{op.flip} << shift};
+  }
+
+  static HWY_INLINE vec all(const void* value) { return widen(hn::Set(stored, load_as<T>(value))); }
+  static HWY_INLINE T first(vec v) { return hn::GetLane(narrow(v)); }
+  static HWY_INLINE vec load(const T* from) { return widen(hn::LoadU(stored, from)); }
+  static HWY_INLINE void store(vec v, T* to) { hn::StoreU(narrow(v), stored, to); }
+
+  /// Loads up to a vector of values, and any that follow before `end`.
+  static HWY_INLINE vec load_some(const T* from, std::size_t some, [[maybe_unused]] const T* end) {
+#if HWY_TARGET <= HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT
+    return widen(hn::MaskedLoad(hn::FirstN(stored, some), stored, from));
+#else
+    if (static_cast<std::size_t>(end - from) >= count) return load(from);
+    T padded[count] = {};
+    std::copy_n(from, some, padded);
+    return load(padded);
+#endif
+  }
+
+  static HWY_INLINE void store_some(vec v, std::size_t some, T* to) {
+#if HWY_TARGET <= HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT
+    hn::BlendedStore(narrow(v), hn::FirstN(stored, some), stored, to);
+#else
+    T padded[count];
+    store(v, padded);
+    std::copy_n(padded, some, to);
+#endif
+  }
+
+  /// Moves each lane up, and those at the top round to the bottom.
+  static HWY_INLINE vec rotate(vec v, std::size_t distance) {
+    const hn::RebindToUnsigned<tag> index_d;
+    const auto from = hn::And(hn::Iota(index_d, count - distance), hn::Set(index_d, count - 1));
+    return hn::TableLookupLanes(v, hn::IndicesFromVec(d, from));
+  }
+
+  static HWY_INLINE vec all_last(vec v) {
+    const hn::RebindToUnsigned<tag> index_d;
+    return hn::TableLookupLanes(v, hn::IndicesFromVec(d, hn::Set(index_d, count - 1)));
+  }
+
+ private:
+  static HWY_INLINE vec widen(hn::Vec<decltype(stored)> v) {
+    if constexpr (shift > 0) {
+      return hn::ShiftLeft<shift>(hn::PromoteTo(d, v));
+    } else {
+      return v;
+    }
+  }
+  static HWY_INLINE auto narrow(vec v) {
+    if constexpr (shift > 0) {
+      return hn::TruncateTo(stored, hn::ShiftRight<shift>(v));
+    } else {
+      return v;
+    }
+  }
+};
+
 template <class T, class Operator>
 class vector_loops final : public scalar_loops<T, Operator> {
   using scalar = scalar_loops<T, Operator>;
-  using tag = hn::ScalableTag<T>;
-  using vec = hn::Vec<tag>;
-  static constexpr tag d{};
-  static constexpr std::size_t lanes = hn::MaxLanes(d);
+  using io = lanes_of<T>;
+  using vec = typename io::vec;
+  static constexpr auto d = io::d;
+  static constexpr std::size_t lanes = io::count;
+  static constexpr int steps = std::countr_zero(lanes);
   static constexpr std::uint64_t all_lanes = (std::uint64_t{1} << lanes) - 1;
 
  public:
   using scalar::scalar;
 
-  /// Takes the values out of order, which only the choice between two NaNs could show.
   void fold(const void* values, std::size_t count, void* total) const override {
-    constexpr std::size_t step = 2 * lanes;
-    if (count < 2 * step) return scalar::fold(values, count, total);
-    const Operator op = this->op();
+    if (count == 1) return scalar::fold(values, count, total);
     const T* from = static_cast<const T*>(values);
-    vec low = hn::LoadU(d, from);
-    vec high = hn::LoadU(d, from + lanes);
-    std::size_t at = step;
-    for (; at + step <= count; at += step) {
-      low = apply(op, low, hn::LoadU(d, from + at));
-      high = apply(op, high, hn::LoadU(d, from + at + lanes));
-    }
-    T rest[lanes + step];
-    hn::StoreU(apply(op, low, high), d, rest);
-    std::memcpy(rest + lanes, from + at, (count - at) * sizeof(T));
-    scalar::fold(rest, lanes + count - at, total);
-    if constexpr (std::is_same_v<Operator, extreme<T, true>>) {
-      if (op.is_nan(load_as<T>(total))) scalar::fold(values, count, total);
+    const T found = total_of(this->op(), load_as<T>(from), from + 1, count - 1, from + count);
+    is_nan(found) ? scalar::fold(values, count, total) : store_as(total, found);
+  }
+
+  void fold_segments(const void* values, const std::size_t* bounds, std::size_t count,
+                     const void* initial, void*, void* results) const override {
+    const Operator op = this->op();
+    const T first = load_as<T>(initial);
+    const T* from = static_cast<const T*>(values);
+    const T* end = from + bounds[count];
+    T* to = static_cast<T*>(results);
+    for (std::size_t i = 0; i < count; ++i) {
+      const T found = total_of(op, first, from + bounds[i], bounds[i + 1] - bounds[i], end);
+      store_as(to + i, found);
+      if (is_nan(found)) scalar::fold_segments(values, bounds + i, 1, initial, nullptr, to + i);
     }
   }
 
@@ -95,89 +169,120 @@ class vector_loops final : public scalar_loops<T, Operator> {
             void* carry, void* results, const field& upcoming) const override {
     const T* from = static_cast<const T*>(values);
     T* to = static_cast<T*>(results);
-    const std::size_t whole = count / 64 * 64;
-    if (initial != nullptr) {
-      scan_words<true>(from, heads, whole, load_as<T>(initial), carry, to, upcoming);
-    } else {
-      scan_words<false>(from, heads, whole, T{}, carry, to, upcoming);
-    }
-    scalar::scan(from + whole, heads + whole / 64, count - whole, initial, carry, to + whole, {});
+    if (initial != nullptr)
+      return scan_words<true>(from, heads, count, initial, carry, to, upcoming);
+    scan_words<false>(from, heads, count, carry, carry, to, upcoming);
   }
 
  private:
+  /// Vectors take the values out of order, which only an extreme's choice between two NaNs shows.
+  bool is_nan([[maybe_unused]] T total) const {
+    if constexpr (std::is_same_v<Operator, extreme<T, true>>) return this->op().is_nan(total);
+    return false;
+  }
+
+  static HWY_INLINE T total_of(Operator scalar_op, T first, const T* from, std::size_t count,
+                               const T* end) {
+    const auto op = io::widen(scalar_op);
+    const T neutral = std::is_same_v<Operator, plus> ? static_cast<T>(-T{}) : first;
+    vec total = io::all(&neutral);
+    if (count > 4 * lanes) {
+      vec b = total, c = total, e = total;
+      for (; count > 4 * lanes; count -= 4 * lanes, from += 4 * lanes) {
+        total = apply(op, total, io::load(from));
+        b = apply(op, b, io::load(from + lanes));
+        c = apply(op, c, io::load(from + 2 * lanes));
+        e = apply(op, e, io::load(from + 3 * lanes));
+      }
+      total = apply(op, apply(op, total, b), apply(op, c, e));
+    }
+    for (; count > lanes; count -= lanes, from += lanes) total = apply(op, total, io::load(from));
+    total = hn::IfThenElse(hn::FirstN(d, count), apply(op, total, io::load_some(from, count, end)),
+                           total);
+    HWY_UNROLL(4)
+    for (int step = 0; step < steps; ++step) total = apply(op, total, io::rotate(total, 1 << step));
+    return static_cast<T>(scalar_op(first, io::first(total)));
+  }
+
   static HWY_INLINE auto mask_of(std::uint64_t bits) {
     bits &= all_lanes;
     return hn::LoadMaskBits(d, reinterpret_cast<const std::uint8_t*>(&bits));
   }
 
-  /// A bit for each of 64 rows that is at least `distance` lanes into its vector.
-  static constexpr std::uint64_t lanes_from(std::size_t distance) {
-    return ~std::uint64_t{0} / all_lanes * (all_lanes >> distance << distance);
+  /// The heads of 64 rows. `open[step]` marks the rows that may take in the row 2^step before them,
+  /// as it is in the same vector and no head lies between.
+  struct word_of_heads {
+    explicit HWY_INLINE word_of_heads(std::uint64_t heads) : marks{heads} {
+      open[0] = ~marks & ~std::uint64_t{0} / all_lanes * (all_lanes - 1);
+      for (int step = 0; step + 1 < steps; ++step)
+        open[step + 1] = open[step] & open[step] << (1 << step);
+    }
+
+    std::uint64_t marks;
+    std::uint64_t open[steps];
+  };
+
+  /// Scans the vector that starts at row `i` of `heads`. Each step doubles how far back a lane has
+  /// looked. Only one operation lies between one vector's `running` and the next.
+  template <bool Exclusive, class LaneOperator>
+  static HWY_INLINE vec scan_vector(LaneOperator op, vec v, const word_of_heads& heads,
+                                    std::size_t i, vec first, vec& running) {
+    HWY_UNROLL(4)
+    for (int step = 0; step < steps; ++step) {
+      v = hn::IfThenElse(mask_of(heads.open[step] >> i), apply(op, io::rotate(v, 1 << step), v), v);
+    }
+    const std::uint64_t here = heads.marks >> i & all_lanes;
+    const vec before = running;
+    const vec last = io::all_last(v);
+    running = hn::IfThenElse(mask_of((here - 1) >> 32), apply(op, before, last), last);
+    v = hn::IfThenElse(mask_of((here - 1) & ~here), apply(op, before, v), v);
+    if constexpr (Exclusive) {
+      v = hn::IfThenElse(mask_of(1), before, io::rotate(v, 1));
+      return hn::IfThenElse(mask_of(here), first, apply(op, first, v));
+    }
+    return v;
   }
 
-  static HWY_INLINE vec shift_up(vec v, std::size_t distance) {
-    const hn::RebindToUnsigned<tag> index_d;
-    const auto from = hn::And(hn::Iota(index_d, lanes - distance), hn::Set(index_d, lanes - 1));
-    return hn::TableLookupLanes(v, hn::IndicesFromVec(d, from));
-  }
-
-  static HWY_INLINE vec last_lane(vec v) {
-    const hn::RebindToUnsigned<tag> index_d;
-    return hn::TableLookupLanes(v, hn::IndicesFromVec(d, hn::Set(index_d, lanes - 1)));
-  }
-
-  /// Within a vector, each step doubles how far back a lane has looked. `open[step]` marks the rows
-  /// that may take in the row 2^step before them, as no head lies between.
   template <bool Exclusive>
-  void scan_words(const T* from, const std::uint64_t* heads, std::size_t count, T initial,
-                  void* carry, T* to, const field upcoming) const {
-    constexpr int steps = std::countr_zero(lanes);
-    const Operator op = this->op();
-    const vec first = hn::Set(d, initial);
-    vec running = hn::Set(d, load_as<T>(carry));
-    for (std::size_t at = 0; at < count; at += 64) {
+  void scan_words(const T* from, const std::uint64_t* heads, std::size_t count, const void* initial,
+                  const void* carry, T* to, const field upcoming) const {
+    const auto op = io::widen(this->op());
+    const vec first = io::all(initial);
+    vec running = io::all(carry);
+    std::size_t at = 0;
+    for (; at + 64 <= count; at += 64) {
       // 64 rows of n bytes are n cache lines.
       for (std::size_t line = 0; line < sizeof(T); ++line)
         prefetch<3>(from + at, lead_bytes + 64 * line);
       for (std::size_t line = 0; line < upcoming.bytes; ++line)
         prefetch<2>(upcoming[at].data, 64 * line);
-      const std::uint64_t marks = heads[at / 64];
-      std::uint64_t open[steps] = {~marks & lanes_from(1)};
-      for (int step = 0; step + 1 < steps; ++step)
-        open[step + 1] = open[step] & open[step] << (1 << step);
+      const word_of_heads word{heads[at / 64]};
       for (std::size_t i = 0; i < 64; i += lanes) {
-        vec v = hn::LoadU(d, from + at + i);
-        HWY_UNROLL(4)
-        for (int step = 0; step < steps; ++step) {
-          v = hn::IfThenElse(mask_of(open[step] >> i), apply(op, shift_up(v, 1 << step), v), v);
-        }
-        const std::uint64_t here = marks >> i;
-        v = hn::IfThenElse(mask_of((here - 1) & ~here), apply(op, running, v), v);
-        if constexpr (Exclusive) {
-          const vec before = hn::IfThenElse(mask_of(1), running, shift_up(v, 1));
-          hn::StoreU(hn::IfThenElse(mask_of(here), first, apply(op, first, before)), d,
-                     to + at + i);
-        } else {
-          hn::StoreU(v, d, to + at + i);
-        }
-        running = last_lane(v);
+        io::store(scan_vector<Exclusive>(op, io::load(from + at + i), word, i, first, running),
+                  to + at + i);
       }
     }
-    store_as(carry, hn::GetLane(running));
+    if (at == count) return;
+    const word_of_heads word{heads[at / 64]};
+    for (; at < count; at += lanes) {
+      const std::size_t some = std::min(lanes, count - at);
+      const vec v = io::load_some(from + at, some, from + count);
+      io::store_some(scan_vector<Exclusive>(op, v, word, at % 64, first, running), some, to + at);
+    }
   }
 };
 
-std::unique_ptr<scan_loops> builtin_loops(element_type element, operation code) {
-  return visit_operator(element, code,
-                        []<class T, class Operator>(T, Operator op) -> std::unique_ptr<scan_loops> {
-                          // Vectors of two lanes gain nothing.
-                          if constexpr ((sizeof(T) == 4 || sizeof(T) == 8) &&
-                                        HWY_TARGET != HWY_EMU128 && HWY_LANES(T) >= 4) {
-                            return std::make_unique<vector_loops<T, Operator>>(op);
-                          } else {
-                            return std::make_unique<scalar_loops<T, Operator>>(op);
-                          }
-                        });
+void with_builtin_loops(element_type element, operation code,
+                        function_ref<void(const scan_loops&)> use) {
+  visit_operator(element, code, [&]<class T, class Operator>(T, Operator op) {
+    // Vectors of two lanes gain nothing.
+    if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8 && HWY_TARGET != HWY_EMU128 &&
+                  HWY_LANES(T) >= 4) {
+      use(vector_loops<T, Operator>{op});
+    } else {
+      use(scalar_loops<T, Operator>{op});
+    }
+  });
 }
 
 }  // namespace
@@ -187,15 +292,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace bykey::detail::cpu {
 
-HWY_EXPORT(builtin_loops);
+HWY_EXPORT(with_builtin_loops);
 
-std::unique_ptr<scan_loops> builtin_loops(row_type type, operation code) {
-  if (type.width == 1) return HWY_DYNAMIC_DISPATCH(builtin_loops)(type.element, code);
-  return visit_operator(
-      type.element, code,
-      [&]<class T, class Operator>(T, Operator op) -> std::unique_ptr<scan_loops> {
-        return loops_for_rows<T>(op, type.width);
-      });
+void with_builtin_loops(row_type type, operation code, function_ref<void(const scan_loops&)> use) {
+  if (type.width == 1) return HWY_DYNAMIC_DISPATCH(with_builtin_loops)(type.element, code, use);
+  visit_operator(type.element, code,
+                 [&]<class T>(T, auto op) { with_row_loops<T>(op, type.width, use); });
 }
 
 }  // namespace bykey::detail::cpu

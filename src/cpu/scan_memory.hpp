@@ -32,6 +32,8 @@ class scan_scratch {
 inline const std::byte* as_array(const row_source& source, std::uint32_t bytes, std::size_t first,
                                  std::size_t count, std::byte* space) {
   if (source.is_array_of(bytes)) return source.data + first * bytes;
+  if (count == 1 && source.data != nullptr) return source.data;
+  if (count == 1 && source.step == 0 && !source.floating) return cell_of(source.first).data;
   if (source.data != nullptr) {
     repeat_row(space, count, source.data, bytes);
   } else {

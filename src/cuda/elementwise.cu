@@ -2,9 +2,9 @@
 
 #include <bykey/cuda/launch.cuh>
 
-#include "core/ordered_kernels.hpp"
 #include "core/part_of_key.hpp"
 #include "core/search_job.hpp"
+#include "cuda/ordered_kernels.hpp"
 
 namespace bykey::detail::gpu {
 

@@ -5,8 +5,8 @@
 #include <climits>
 
 #include "core/builtin_operators.hpp"
-#include "core/ordered_kernels.hpp"
 #include "core/scratch.hpp"
+#include "cuda/ordered_kernels.hpp"
 
 namespace bykey::detail::gpu {
 namespace {
@@ -58,7 +58,8 @@ struct alignas(vector_bytes) four_floats {
 }  // namespace
 
 scan_plan plan_scan(const stream& s, const scan_job& job, std::size_t accumulator_bytes) {
-  const std::size_t input_bytes = job.part_bytes + job.mark_format.bytes;
+  const std::size_t value_bytes = job.output == scan_output::lengths ? 0 : job.part_bytes;
+  const std::size_t input_bytes = value_bytes + job.mark_format.bytes;
   const std::size_t head_row_bytes = job.compacts() ? sizeof(std::uint16_t) : 0;
   const std::size_t items = choose_items(s, job, input_bytes + head_row_bytes);
   const std::size_t tile_rows = scan_threads * items;
@@ -74,7 +75,7 @@ scan_plan plan_scan(const stream& s, const scan_job& job, std::size_t accumulato
   const bool by_offsets = job.heads == head_source::offsets;
   const std::size_t mark_bytes =
       by_offsets ? scan_threads * sizeof(std::uint32_t) : tile_rows * job.mark_format.bytes;
-  tiling.marks_at = area_for((tile_rows + 1) * job.part_bytes);
+  tiling.marks_at = area_for((tile_rows + 1) * value_bytes);
   tiling.head_rows_at = tiling.marks_at + area_for(mark_bytes);
   const std::size_t shared_bytes =
       tiling.head_rows_at + (by_offsets ? 2 * sizeof(std::size_t) : tile_rows * head_row_bytes);

@@ -6,7 +6,7 @@
 
 #include <bykey/runtime/buffer.hpp>
 
-#include "core/ordered_kernels.hpp"
+#include "cuda/ordered_kernels.hpp"
 #include "cuda/radix_pass.cuh"
 #include "cuda/small_sort.cuh"
 

@@ -36,6 +36,8 @@ struct thread_keys {
   dispatch_key_set excluded;
 };
 constinit thread_local thread_keys this_thread;
+/// Until a guard is made, calls skip the thread's keys: a shared library reaches those by a call.
+constinit std::atomic<bool> has_had_guards{false};
 
 dispatch_key_set known_layers() { return dispatch_key_set::from_bits(layer_bits); }
 
@@ -48,8 +50,9 @@ const char* name_of(dispatch_key key) {
 }  // namespace
 
 dispatch_key_set active_layers() {
-  const auto wanted = dispatch_key_set::from_bits(process_bits) | this_thread.included;
-  return (wanted - this_thread.excluded) & known_layers();
+  const auto of_process = dispatch_key_set::from_bits(process_bits);
+  if (!has_had_guards.load(std::memory_order_relaxed)) return of_process;
+  return ((of_process | this_thread.included) - this_thread.excluded) & known_layers();
 }
 
 void dispatch(call& what, function_ref<void()> cpu_kernel, function_ref<void()> cuda_kernel) {
@@ -103,7 +106,9 @@ void detail::set_process_layer(dispatch_key key, bool on) {
 
 detail::key_guard::key_guard(effect what, dispatch_key_set keys)
     : set_{what == effect::include ? &this_thread.included : &this_thread.excluded},
-      before_{std::exchange(*set_, *set_ | keys)} {}
+      before_{std::exchange(*set_, *set_ | keys)} {
+  if (!has_had_guards.load(std::memory_order_relaxed)) has_had_guards = true;
+}
 
 std::ostream& operator<<(std::ostream& out, dispatch_key key) {
   const char* name = name_of(key);

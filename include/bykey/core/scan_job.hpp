@@ -24,6 +24,7 @@ enum class scan_output : std::uint8_t {
   exclusive,  ///< For each row, the initial value and its run up to it.
   total,      ///< The initial value and all rows.
   runs,       ///< For each run, its total.
+  lengths,    ///< For each run, its number of rows. The values, all ones, are not read.
   segments,   ///< For each pair of offsets, the initial value and the rows between.
   heads,      ///< For each run, its first row.
 };
@@ -65,7 +66,8 @@ struct scan_job {
 
   /// Whether the output has a row for each head.
   BYKEY_INLINE bool compacts() const {
-    return output == scan_output::runs || output == scan_output::heads;
+    return output == scan_output::runs || output == scan_output::lengths ||
+           output == scan_output::heads;
   }
 
   template <class T>

@@ -20,9 +20,11 @@ class scan_loops {
   virtual void join(const void* before, void* total) const = 0;
   /// Turns an accumulator into a value.
   virtual void narrow(const void* total, void* value) const = 0;
-  /// Puts `initial` in front of each value.
-  virtual void prepend(const void* initial, void* values, std::size_t count) const = 0;
-  /// Scans on from `carry`, and updates it. Exclusive if `initial` is given. `results` may be
+  /// Result i, of `count`, becomes the fold of `initial` and the values from `bounds[i]` up to
+  /// `bounds[i + 1]`. `total` is scratch.
+  virtual void fold_segments(const void* values, const std::size_t* bounds, std::size_t count,
+                             const void* initial, void* total, void* results) const = 0;
+  /// Scans on from `carry`, and may change it. Exclusive if `initial` is given. `results` may be
   /// `values`. `upcoming` is empty, or has `count` rows to prefetch meanwhile.
   virtual void scan(const void* values, const std::uint64_t* heads, std::size_t count,
                     const void* initial, void* carry, void* results,
@@ -51,9 +53,16 @@ class scalar_loops : public scan_loops {
 
   void narrow(const void* total, void* value) const override { put(value, 0, load_as<sum>(total)); }
 
-  void prepend(const void* initial, void* values, std::size_t count) const override {
+  void fold_segments(const void* values, const std::size_t* bounds, std::size_t count,
+                     const void* initial, void*, void* results) const override {
     const sum first = get(initial, 0);
-    for (std::size_t i = 0; i < count; ++i) put(values, i, combine(first, get(values, i)));
+    for (std::size_t i = 0; i < count; ++i) {
+      sum running = first;
+      for (std::size_t row = bounds[i]; row < bounds[i + 1]; ++row) {
+        running = combine(running, get(values, row));
+      }
+      put(results, i, running);
+    }
   }
 
   void scan(const void* values, const std::uint64_t* heads, std::size_t count, const void* initial,
@@ -67,7 +76,6 @@ class scalar_loops : public scan_loops {
       running = head ? value : combine(running, value);
       if (initial == nullptr) put(results, i, running);
     }
-    store_as(carry, running);
   }
 
  protected:

@@ -22,7 +22,7 @@ class scanner {
       : job_{job},
         tile_{tile},
         join_{op},
-        values_{tile.start_loading_values<T>()},
+        values_{counts_rows() ? nullptr : tile.start_loading_values<T>()},
         heads_{tile.find_heads()},
         mine_{my_stretch()},
         grid_{mine_, tile, tiling, op} {}
@@ -52,6 +52,9 @@ class scanner {
     __shared__ unsigned count;
     tile_.list_heads(heads_, grid_.before_me.heads);
     if (tile_.owns_last_row()) count = grid_.before_me.heads + mine_.heads;
+    if constexpr (can_count) {
+      if (counts_rows()) return write_lengths(count);
+    }
     const bool totals = job_.output == scan_output::runs;
     const std::size_t first = totals ? put_totals_at_heads() : grid_.before_tile().heads;
     tile_.store_at_heads(values_, first, count, totals ? 1 : 0);
@@ -76,6 +79,19 @@ class scanner {
   }
 
  private:
+  static constexpr bool can_count =
+      std::is_same_v<Operator, plus> &&
+      (std::is_same_v<T, std::uint32_t> || std::is_same_v<T, std::uint64_t>);
+
+  __device__ bool counts_rows() const { return can_count && job_.output == scan_output::lengths; }
+
+  __device__ void write_lengths(const unsigned& count) const {
+    const stretch<sum> earlier = grid_.before_tile();
+    tile_.store_lengths(earlier.value, earlier.heads, count);
+    tile_.store_run_keys(earlier.heads, count);
+    if (tile_.is_last && threadIdx.x == 0) job_.report_runs(earlier.heads + count);
+  }
+
   __device__ sum initial() const { return job_.initial.at<T>(0, tile_.part); }
   __device__ sum value(unsigned i) const { return values_[tile_.my_first + i]; }
 
@@ -91,6 +107,9 @@ class scanner {
     const auto count = static_cast<unsigned>(__popc(heads_));
     if (job_.output == scan_output::heads) return {{}, count};
     const unsigned last_head = 31 - __clz(heads_ | 1);
+    if constexpr (can_count) {
+      if (counts_rows()) return {tile_.my_rows - last_head, count};
+    }
     return {fold(value(last_head), last_head + 1, tile_.my_rows), count};
   }
 

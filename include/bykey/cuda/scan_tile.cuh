@@ -117,6 +117,18 @@ class scan_tile {
     }
   }
 
+  /// Writes the lengths of the runs that end at the tile's `count` heads, which are runs `first`
+  /// and up, or with the input. The first of those has `open` rows in earlier tiles.
+  template <class T>
+  __device__ void store_lengths(T open, std::size_t first, unsigned count) const {
+    const unsigned end = fitting(first, count + (is_last ? 1 : 0), job_.capacity + 1);
+#pragma unroll 2
+    for (unsigned i = threadIdx.x + (first == 0 ? 1 : 0); i < end; i += scan_threads) {
+      const T stop = i < count ? head_rows()[i] : rows;
+      job_.result<T>(first + i - 1, 0) = i > 0 ? stop - head_rows()[i - 1] : stop + open;
+    }
+  }
+
   __device__ void store_run_keys(std::size_t first, unsigned count) const {
     if (job_.run_keys.data == nullptr || part != 0) return;
     const unsigned end = fitting(first, count, job_.capacity);

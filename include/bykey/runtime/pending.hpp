@@ -14,6 +14,10 @@ class pending {
   /// Waits for the stream and throws as `stream::wait` does. For a call captured in a CUDA graph,
   /// it gives the result of the latest replay on that stream.
   T get() const {
+    if (memory_.size() == 0) {
+      stream_.wait();
+      return value_;
+    }
     T value;
     detail::copy_to_host(stream_, &value, data(), sizeof(T));
     return value;

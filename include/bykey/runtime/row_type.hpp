@@ -26,11 +26,8 @@ enum class element_type : std::uint8_t {
 
 /// Bytes in one element.
 BYKEY_HOST_DEVICE constexpr std::size_t size_of(element_type type) {
-  using enum element_type;
-  if (type >= int8 && type <= uint128) return std::size_t{1} << (static_cast<int>(type) - 2) % 5;
-  if (type == float64) return 8;
-  if (type == float32) return 4;
-  return type >= float16 ? 2 : 1;
+  // Two to the power of one hexadecimal digit, counted from the right.
+  return std::size_t{1} << (0x3211'43210'43210'00 >> 4 * static_cast<int>(type) & 7);
 }
 
 BYKEY_HOST_DEVICE constexpr bool is_floating(element_type type) {
