@@ -55,6 +55,7 @@ foreach(target bykey bykey_tables)
     PUBLIC "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_options}>")
   target_link_libraries(${target} PRIVATE hwy::hwy TBB::tbb $<BUILD_INTERFACE:bykey_warnings>)
 endforeach()
+target_link_libraries(bykey PRIVATE hwy::hwy_contrib)
 
 include(cmake/install.cmake)
 

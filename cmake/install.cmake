@@ -4,7 +4,7 @@ set(BYKEY_PACKAGE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/bykey)
 
 if(BYKEY_BUNDLE_DEPENDENCIES)
   # In a folder of their own, where they replace nobody else's copies.
-  install(IMPORTED_RUNTIME_ARTIFACTS hwy::hwy TBB::tbb
+  install(IMPORTED_RUNTIME_ARTIFACTS hwy::hwy hwy::hwy_contrib TBB::tbb
     LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/bykey)
   set_target_properties(bykey PROPERTIES INSTALL_RPATH $ORIGIN/bykey)
 else()

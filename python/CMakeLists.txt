@@ -32,7 +32,7 @@ install(FILES ${python_files} DESTINATION bykey ${in_wheel})
 install(TARGETS bykey_python LIBRARY DESTINATION bykey ${in_wheel})
 install(TARGETS bykey LIBRARY DESTINATION bykey/lib ${in_wheel})
 if(BYKEY_BUNDLE_DEPENDENCIES)
-  install(IMPORTED_RUNTIME_ARTIFACTS hwy::hwy TBB::tbb
+  install(IMPORTED_RUNTIME_ARTIFACTS hwy::hwy hwy::hwy_contrib TBB::tbb
     LIBRARY DESTINATION bykey/lib/bykey COMPONENT python)
 endif()
 

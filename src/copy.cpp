@@ -12,27 +12,27 @@ namespace bykey {
 namespace detail {
 namespace {
 
-/// Up to this many threads, one thread that writes in order beats a partition.
-constexpr std::size_t serial_scatter_threads = 4;
 /// A random access takes far longer than other element-wise work.
 constexpr std::size_t indexed_grain = 1 << 13;
-/// Less than this does not repay waking a thread.
-constexpr std::size_t cpu_piece_bytes = 512 << 10;
 
 /// Completes `job` with what is read and written, and runs it.
-void move_rows(const stream& s, const input_column& values, void* output, move_job job,
+void move_rows(const stream& s, const input_column& values, void* output, move_job& job,
                std::size_t cpu_grain = indexed_grain) {
   job.part_bytes = copy_word_bytes(values, output);
-  job.parts = values.type().bytes() / job.part_bytes;
+  job.parts = values.type().bytes() >> std::countr_zero(job.part_bytes);
   job.lanes = s.device().is_cuda() ? job.parts : 1;
-  const open_input input{s, values, job.part_bytes};
-  job.from = input.rows;
+  const open_input input{s, values, job.part_bytes, job.from};
   job.to = output;
   if (s.device().is_cpu() && values.is_stored() &&
       (job.reads.data == nullptr) != (job.writes.data == nullptr)) {
     return cpu::move(job, cpu_grain);
   }
-  run_elementwise(s, job, cpu_grain);
+  if (job.from.data != nullptr || job.reads.data != nullptr || job.writes.data != nullptr) {
+    return run_elementwise(s, job, cpu_grain);
+  }
+  const series_job series{job.rows, job.from, 0, job.part_bytes, output};
+  if (s.device().is_cpu()) return cpu::run_series(series);
+  if constexpr (has_cuda) gpu::run_elementwise(s, series);
 }
 
 void copy_on_device(const char* name, const stream& s, const input_column& values,
@@ -44,8 +44,8 @@ void copy_on_device(const char* name, const stream& s, const input_column& value
   call.same_or_apart(output, "values", stored);
   call.run(values.size(), [&] {
     if (!values.is_stored()) {
-      move_rows(s, values, output.data, {.rows = values.size()},
-                cpu_piece_bytes / output.type.bytes() + 1);
+      move_job job{.rows = values.size()};
+      move_rows(s, values, output.data, job, cpu::piece_bytes / output.type.bytes() + 1);
     } else if (stored.data != output.data) {
       copy_bytes(s, output.data, stored.data, stored.bytes());
     }
@@ -123,23 +123,22 @@ void scatter_by_sorting(const stream& s, const input_column& values, const colum
 
 /// Lets the last of equal indices win.
 void scatter_in_order(const stream& s, const input_column& values, const column& indices,
-                      void* output, move_job job) {
+                      void* output, move_job& job) {
   if (s.device().is_cuda()) {
     if (scatter_by_claims(s, values, output, job)) return;
     return scatter_by_sorting(s, values, indices, output, job);
   }
-  if (values.is_stored() && cpu_threads() > serial_scatter_threads) {
-    job.from = open_input{s, values, values.type().bytes()}.rows;
-    job.to = output;
-    if (cpu::scatter_by_regions(s, job)) return;
-  }
-  move_rows(s, values, output, job, job.rows);
+  if (!values.is_stored()) return move_rows(s, values, output, job, job.rows);
+  const open_input input{s, values, values.type().bytes(), job.from};
+  job.to = output;
+  cpu::scatter_in_order(s, job);
 }
 
 }  // namespace
 
 void permute(const stream& s, const column& values, const column& indices, void* output) {
-  move_rows(s, values, output, {.rows = indices.size, .reads = index_array{indices}});
+  move_job job{.rows = indices.size, .reads = index_array{indices}};
+  move_rows(s, values, output, job);
 }
 
 void fill_rows(const stream& s, void* to, std::size_t count, const void* row, std::size_t bytes) {
@@ -148,12 +147,13 @@ void fill_rows(const stream& s, void* to, std::size_t count, const void* row, st
     return fill_bytes(s, to, *first, count * bytes);
   }
   if (s.device().is_cpu()) {
-    return cpu::parallel_ranges(count, cpu_piece_bytes / bytes + 1, [&](auto begin, auto end) {
+    return cpu::parallel_ranges(count, cpu::piece_bytes / bytes + 1, [&](auto begin, auto end) {
       repeat_row(static_cast<std::byte*>(to) + begin * bytes, end - begin, row, bytes);
     });
   }
   const row_type type{element_type::opaque, static_cast<std::uint32_t>(bytes)};
-  move_rows(s, input_column::constant(type, row, count), to, {.rows = count});
+  move_job job{.rows = count};
+  move_rows(s, input_column::constant(type, row, count), to, job);
 }
 
 }  // namespace detail
@@ -195,13 +195,11 @@ void gather(const stream& s, const input_column& values, const column& indices,
   const detail::ordered_call call{"gather", s};
   detail::check_move(call, values, indices, output);
   call.holds("output", output, indices.size);
-  call.run(indices.size, [&] {
-    detail::move_rows(s, values, output.data,
-                      {.rows = indices.size,
+  detail::move_job job{.rows = indices.size,
                        .reads = detail::index_array{indices},
                        .limit = values.size(),
-                       .fault = {s, call.name, "an index is out of range"}});
-  });
+                       .fault = {s, call.name, "an index is out of range"}};
+  call.run(indices.size, [&] { detail::move_rows(s, values, output.data, job); });
 }
 
 void scatter(const stream& s, const input_column& values, const column& indices,
@@ -209,16 +207,15 @@ void scatter(const stream& s, const input_column& values, const column& indices,
   const detail::ordered_call call{"scatter", s};
   detail::check_move(call, values, indices, output);
   call.input("values", values, "indices", indices.size);
-  const detail::move_job job{.rows = indices.size,
-                             .writes = detail::index_array{indices},
-                             .limit = output.size,
-                             .fault = {s, call.name, "an index is out of range"}};
+  detail::move_job job{.rows = indices.size,
+                       .writes = detail::index_array{indices},
+                       .limit = output.size,
+                       .fault = {s, call.name, "an index is out of range"}};
   call.run(indices.size, [&] {
-    if (repeats == duplicates::any || values.is_constant()) {
-      // Threads that write to a small output would take its cache lines from each other.
-      const bool small = output.bytes() <= 4 * detail::cpu_piece_bytes;
-      return detail::move_rows(s, values, output.data, job,
-                               small ? job.rows : detail::indexed_grain);
+    // Threads that write to a small output would take its cache lines from each other.
+    const bool is_small = s.device().is_cpu() && output.bytes() <= 16 * detail::cpu::piece_bytes;
+    if (!is_small && (repeats == duplicates::any || values.is_constant())) {
+      return detail::move_rows(s, values, output.data, job);
     }
     detail::scatter_in_order(s, values, indices, output.data, job);
   });

@@ -34,12 +34,16 @@ input_column input_column::counting(row_type type, std::int64_t first, std::size
 
 namespace detail {
 
-void open_input::open_constant(const stream& s, const input_column& input, std::size_t part_bytes) {
+void open_input::open_computed(const stream& s, const input_column& input, std::size_t part_bytes,
+                               row_source& rows) {
   const std::size_t bytes = input.type().bytes();
-  if (bytes == part_bytes && bytes == alignment_in(bytes)) return;
+  if (!input.is_constant() || (bytes == part_bytes && bytes == alignment_in(bytes))) {
+    rows = input.computed_;
+    return;
+  }
   const std::byte* row = input.wide_constant_.empty() ? cell_of(input.computed_.first).data
                                                       : input.wide_constant_.data();
-  rows = {row};
+  rows.data = row;
   if (s.device().is_cpu()) return;
   // Unlike a copy from the host, kernel arguments are kept in a captured graph.
   staged_ = buffer{s, bytes};

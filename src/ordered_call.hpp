@@ -16,7 +16,7 @@ class ordered_call : public argument_checker {
 
   void input(const char* what, const input_column& rows) const {
     if (rows.type().width == 0) fail(name, what, " has rows of no elements");
-    array(what, rows.stored());
+    if (rows.is_stored()) array(what, rows.stored());
   }
 
   /// As above, and it has as many rows as `other`, which has `size`.
@@ -28,7 +28,8 @@ class ordered_call : public argument_checker {
 
   /// `rows` is of `type`.
   void typed(const char* what, const input_column& rows, row_type type) const {
-    array(what, rows.stored(), type);
+    if (rows.type() != type) fail(name, what, " has type ", rows.type(), ", not ", type);
+    if (rows.is_stored()) array(what, rows.stored());
   }
 
   /// `rows` is of `type` and has room for `size`.
@@ -71,20 +72,22 @@ class ordered_call : public argument_checker {
   const stream& on;
 };
 
-/// An input as a kernel reads it, in parts of `part_bytes`. It lives as long as the call.
+/// Sets `rows`, which is empty, to an input as a kernel reads it, in parts of `part_bytes`. It
+/// lives as long as the call.
 class open_input {
  public:
-  open_input(const stream& s, const input_column& input, std::size_t part_bytes)
-      : rows{input.is_stored() ? row_source{static_cast<const std::byte*>(input.stored().data),
-                                            input.type().bytes()}
-                               : input.computed_} {
-    if (input.is_constant()) open_constant(s, input, part_bytes);
+  open_input(const stream& s, const input_column& input, std::size_t part_bytes, row_source& rows) {
+    if (input.is_stored()) {
+      rows.data = static_cast<const std::byte*>(input.shape_.data);
+      rows.stride = input.type().bytes();
+    } else {
+      open_computed(s, input, part_bytes, rows);
+    }
   }
 
-  row_source rows;
-
  private:
-  void open_constant(const stream& s, const input_column& input, std::size_t part_bytes);
+  void open_computed(const stream& s, const input_column& input, std::size_t part_bytes,
+                     row_source& rows);
 
   /// A constant row that is too wide to travel with the kernel's arguments.
   buffer staged_;

@@ -26,7 +26,8 @@ class scan_call : public ordered_call {
         values_{values},
         results_name_{results_name},
         results_{results},
-        op_{op} {
+        op_{op.code} {
+    if (op.loops != nullptr) op_ = op;
     job_.output = output;
     job_.rows = values.size();
     job_.results = static_cast<std::byte*>(results.data);
@@ -55,8 +56,8 @@ class scan_call : public ordered_call {
     apart(results_name_, results_, "keys", keys);
     job_.heads = head_source::keys;
     job_.keys = field{keys};
-    keys_ = keys;
-    equal_ = equal;
+    keys_ = &keys;
+    equal_ = &equal;
     return *this;
   }
 
@@ -83,8 +84,8 @@ class scan_call : public ordered_call {
   pending<std::size_t> compact(const mutable_column* run_keys = nullptr) {
     job_.capacity = results_.size;
     if (run_keys != nullptr) {
-      array("run_keys", *run_keys, keys_.type);
-      apart("run_keys", *run_keys, "keys", keys_);
+      array("run_keys", *run_keys, keys_->type);
+      apart("run_keys", *run_keys, "keys", *keys_);
       apart("run_keys", *run_keys, "values", values_.stored());
       apart("run_keys", *run_keys, results_name_, results_);
       job_.run_keys = mutable_field{*run_keys};
@@ -158,17 +159,18 @@ class scan_call : public ordered_call {
     const field& keys = job_.keys;
     const bool in_words = keys.bytes <= 8 && keys.alignment == keys.bytes &&
                           (job_.run_keys.data == nullptr || job_.run_keys.alignment == keys.bytes);
-    if (!equal_.mark && in_words && (keys_.type.width == 1 || !is_floating(keys_.type.element))) {
+    if (!equal_->mark && in_words &&
+        (keys_->type.width == 1 || !is_floating(keys_->type.element))) {
       job_.marks = keys.data;
       job_.mark_format.bytes = keys.bytes;
-      job_.mark_format.infinity = infinity_bits(keys_.type.element);
+      job_.mark_format.infinity = infinity_bits(keys_->type.element);
       return {};
     }
     buffer heads{on, job_.rows};
-    if (equal_.mark) {
-      equal_.mark(name, on, keys_, heads.data<flag>());
+    if (equal_->mark) {
+      equal_->mark(name, on, *keys_, heads.data<flag>());
     } else {
-      run_elementwise(on, head_flags_job{job_.rows, keys, keys_.type.element, heads.data<flag>()});
+      run_elementwise(on, head_flags_job{job_.rows, keys, keys_->type.element, heads.data<flag>()});
     }
     use_flags(heads.data());
     return heads;
@@ -177,10 +179,9 @@ class scan_call : public ordered_call {
   void scan() {
     const buffer heads = job_.heads == head_source::keys ? prepare_keys() : buffer{};
     widen_parts();
-    const open_input values{on, values_, job_.part_bytes};
-    job_.values = values.rows;
+    const open_input values{on, values_, job_.part_bytes, job_.values};
     std::optional<open_input> initial;
-    if (initial_ != nullptr) job_.initial = initial.emplace(on, *initial_, job_.part_bytes).rows;
+    if (initial_ != nullptr) initial.emplace(on, *initial_, job_.part_bytes, job_.initial);
 
     if (on.device().is_cpu()) {
       const auto scan_with = [this](const cpu::scan_loops& loops) { cpu::scan(on, job_, loops); };
@@ -201,8 +202,8 @@ class scan_call : public ordered_call {
   any_operator op_;
   element_type element_{};
   const input_column* initial_ = nullptr;
-  column keys_;
-  any_equality equal_;
+  const column* keys_ = nullptr;
+  const any_equality* equal_ = nullptr;
 };
 
 /// Counts the heads that `choose` gives a selection of `rows` rows.

@@ -138,12 +138,11 @@ void search(const char* name, const stream& s, const column& keys, const input_c
   call.apart("indices", indices, "keys", keys);
   call.apart("indices", indices, "queries", queries.stored());
   call.run(queries.size(), [&] {
-    const open_input input{s, queries, keys.type.bytes()};
-    constexpr std::size_t groups_a_task = 256;
-    run_elementwise(s,
-                    search_job{field{keys}, keys.size, keys.type, order, after_equals, input.rows,
-                               queries.size(), mutable_index_array{indices}, s.device().is_cpu()},
-                    groups_a_task);
+    search_job job{field{keys},  keys.size, keys.type,      order,
+                   after_equals, {},        queries.size(), mutable_index_array{indices}};
+    const open_input input{s, queries, keys.type.bytes(), job.queries};
+    if (s.device().is_cpu()) return cpu::search(job);
+    if constexpr (has_cuda) gpu::run_elementwise(s, job);
   });
 }
 

@@ -25,14 +25,17 @@ void transform(const stream& s, const input_column& left, const input_column& ri
   const detail::ordered_call call{"transform", s};
   const row_type type = left.type();
   call.numbers("left", type);
+  call.input("left", left);
   call.typed("right", right, type);
-  call.typed("output", output, type);
-  detail::check_transform(call.name, s, {left, right}, output);
+  call.input("right", right, "left", left.size());
+  call.output("output", output, type, left.size());
+  call.same_or_apart(output, "left", left.stored());
+  call.same_or_apart(output, "right", right.stored());
   call.run(left.size(), [&] {
-    const detail::open_input a{s, left, size_of(type.element)};
-    const detail::open_input b{s, right, size_of(type.element)};
-    detail::run_elementwise(
-        s, detail::combine_job{left.size(), type, op, a.rows, b.rows, output.data});
+    detail::combine_job job{left.size(), type, op, {}, {}, output.data};
+    const detail::open_input a{s, left, size_of(type.element), job.left};
+    const detail::open_input b{s, right, size_of(type.element), job.right};
+    if (s.device().is_cuda() || !detail::cpu::combine_arrays(job)) detail::run_elementwise(s, job);
   });
 }
 

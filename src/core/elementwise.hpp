@@ -107,16 +107,6 @@ struct combine_job::packed_body {
     for (std::size_t i = 0; i < lanes; ++i) a.at[i] = op(a.at[i], b.at[i]);
     store_as(results + first, a);
   }
-
-  void range(std::size_t begin, std::size_t end) const {
-    if (left.array == nullptr || right.array == nullptr) {
-      for (; begin < end; ++begin) (*this)(begin);
-      return;
-    }
-    for (std::size_t i = begin * lanes; i < std::min(end * lanes, count); ++i) {
-      store_as(results + i, op(load_as<T>(left.array + i), load_as<T>(right.array + i)));
-    }
-  }
 };
 
 template <class Run>

@@ -55,13 +55,9 @@ struct series_job {
     Word* to;
     Word first, step;
 
-    BYKEY_INLINE Word at(std::size_t i) const {
+    BYKEY_INLINE void operator()(std::size_t i) const {
       using product = std::common_type_t<Word, unsigned>;
-      return static_cast<Word>(first + product{step} * static_cast<product>(i));
-    }
-    BYKEY_INLINE void operator()(std::size_t i) const { store_as(to + i, at(i)); }
-    void range(std::size_t begin, std::size_t end) const {
-      for (Word next = at(begin); begin < end; next += step) store_as(to + begin++, next);
+      store_as(to + i, static_cast<Word>(first + product{step} * static_cast<product>(i)));
     }
   };
 
@@ -75,7 +71,10 @@ struct series_job {
 
     BYKEY_INLINE void operator()(std::size_t i) const {
       const auto row = static_cast<double>(first_row + static_cast<std::int64_t>(i));
-      store_as(to + i, static_cast<Number>(exact ? row * step + first : ::fma(row, step, first)));
+      set(i, exact ? row * step + first : ::fma(row, step, first));
+    }
+    BYKEY_INLINE void set(std::size_t i, double value) const {
+      store_as(to + i, static_cast<Number>(value));
     }
   };
 
@@ -127,9 +126,6 @@ struct move_job {
 
   template <class Run>
   void visit(const Run& run) const {
-    if (from.data == nullptr && reads.data == nullptr && writes.data == nullptr) {
-      return series_job{rows, from, first_read, part_bytes, to}.visit(run);
-    }
     visit_word<16>(part_bytes, [&]<class Word>(Word) { run(rows * lanes, body<Word>{*this}); });
   }
 };

@@ -10,14 +10,25 @@
 
 namespace bykey::detail {
 
+struct combine_job;
+struct search_job;
+struct series_job;
+
 namespace cpu {
 
+/// Writing less than this does not repay waking a thread.
+inline constexpr std::size_t piece_bytes = 512 << 10;
+
+void run_series(const series_job& job);
+/// Returns false, having done nothing, unless an array meets an array or one number.
+bool combine_arrays(const combine_job& job);
+void search(const search_job& job);
 void with_builtin_loops(row_type type, operation code, function_ref<void(const scan_loops&)> use);
 /// For rows in memory, and a job that has either `reads` or `writes`.
 void move(const move_job& job, std::size_t grain);
-/// Scatters rows in memory with all threads, each writing its own regions in the order of the rows.
-/// Returns false, having done nothing, if the rows are few or memory is short.
-bool scatter_by_regions(const stream& s, const move_job& job);
+/// Scatters rows in memory. Each part of the output is written by one thread, in the order of the
+/// rows.
+void scatter_in_order(const stream& s, const move_job& job);
 void scan(const stream& s, const scan_job& job, const scan_loops& loops);
 /// For the total of one row or more, and for segments.
 void reduce(const stream& s, const scan_job& job, const scan_loops& loops);
@@ -27,16 +38,11 @@ void sort(const stream& s, const sort_job& job);
 bool break_ties(const field& keys, const row_order& order, const std::uint64_t* words,
                 const mutable_column& indices);
 
-/// Calls `body(i)` for each i of a range, unless the body has a loop of its own for that.
 template <class Body>
 [[gnu::noinline]] void run_range(const Body& shared_body, std::size_t begin, std::size_t end) {
   // The compiler can see that no store changes a local copy.
   const Body body = shared_body;
-  if constexpr (requires { body.range(begin, end); }) {
-    body.range(begin, end);
-  } else {
-    for (std::size_t i = begin; i < end; ++i) body(i);
-  }
+  for (std::size_t i = begin; i < end; ++i) body(i);
 }
 
 }  // namespace cpu

@@ -19,8 +19,10 @@ struct search_job {
   row_source queries;
   std::size_t query_count;
   mutable_index_array positions;
-  /// A CPU thread takes its queries in groups, so that their cache misses overlap.
-  bool in_groups;
+
+  /// Calls `function` with the comparison for the keys' type.
+  template <class Function>
+  void visit_comparison(const Function& function) const;
 
   template <class Run>
   void visit(const Run& run) const;
@@ -31,12 +33,15 @@ struct word_comparison {
   using word = typename Order::word;
   Order order;
 
+  /// The least rank that does not precede the query. It wraps to 0 after the highest.
   BYKEY_INLINE word query(const search_job& job, std::size_t i) const {
-    return order(job.queries.at<word>(i));
+    return order(job.queries.at<word>(i)) + (job.after_equals ? 1 : 0);
   }
   BYKEY_INLINE bool precedes(const search_job& job, std::size_t row, word query) const {
-    const word key = order(load_as<word>(job.keys.data + row * sizeof(word)));
-    return job.after_equals ? key <= query : key < query;
+    return order(load_as<word>(job.keys.data + row * sizeof(word))) < query;
+  }
+  BYKEY_INLINE static bool follows_all(const search_job& job, word query) {
+    return job.after_equals && query == 0;
   }
 };
 
@@ -63,6 +68,7 @@ struct row_comparison {
     }
     return ours < theirs;
   }
+  BYKEY_INLINE static bool follows_all(const search_job&, wanted_row) { return false; }
 
  private:
   BYKEY_INLINE std::uint64_t word_of_query(const search_job& job, std::size_t i,
@@ -77,38 +83,48 @@ struct row_comparison {
   }
 };
 
-template <class Comparison>
+/// Searches for `Group` queries at once, so that their loads overlap. Every query takes the same
+/// number of steps, and none branches on a key.
+template <class Comparison, unsigned Group>
 struct search_body : search_job {
-  static constexpr unsigned cpu_group = 16;
   Comparison comparison;
 
-  /// Every query takes the same number of steps, and none branches on a key.
   BYKEY_INLINE void operator()(std::size_t group) const {
-    constexpr unsigned most = in_gpu_code ? 1 : cpu_group;
-    const std::size_t first = group * most;
-    const std::size_t count = most == 1 || query_count - first >= most ? most : query_count - first;
-    decltype(comparison.query(*this, 0)) wanted[most];
-    std::size_t low[most] = {};
-    for (unsigned i = 0; i < count; ++i) wanted[i] = comparison.query(*this, first + i);
+    decltype(comparison.query(*this, 0)) wanted[Group];
+    std::size_t low[Group] = {};
+    BYKEY_UNROLL
+    for (unsigned i = 0; i < Group; ++i) wanted[i] = comparison.query(*this, group * Group + i);
     for (std::size_t choices = key_count + 1; choices > 1; choices -= choices / 2) {
       const std::size_t half = choices / 2;
-      for (unsigned i = 0; i < count; ++i) {
-        low[i] += half * comparison.precedes(*this, low[i] + half - 1, wanted[i]);
+      BYKEY_UNROLL
+      for (unsigned i = 0; i < Group; ++i) {
+        const std::size_t middle = low[i] + half;
+        const bool goes_up = comparison.precedes(*this, middle - 1, wanted[i]);
+        // The compiler would make a branch of a choice that follows a loop.
+        constexpr bool chooses = !std::is_same_v<Comparison, row_comparison>;
+        low[i] = chooses ? (goes_up ? middle : low[i]) : low[i] + half * goes_up;
       }
     }
-    for (unsigned i = 0; i < count; ++i) positions.set(first + i, low[i]);
+    BYKEY_UNROLL
+    for (unsigned i = 0; i < Group; ++i) {
+      positions.set(group * Group + i,
+                    Comparison::follows_all(*this, wanted[i]) ? key_count : low[i]);
+    }
   }
 };
 
+template <class Function>
+void search_job::visit_comparison(const Function& function) const {
+  if (!is_one_word(type)) return function(row_comparison{{type, order}});
+  key_format{type.element, order}.visit(
+      [&]<class Order>(Order words) { function(word_comparison<Order>{words}); });
+}
+
 template <class Run>
 void search_job::visit(const Run& run) const {
-  const auto run_with = [&]<class Comparison>(Comparison comparison) {
-    const std::size_t group = in_groups ? search_body<Comparison>::cpu_group : 1;
-    run((query_count + group - 1) / group, search_body<Comparison>{*this, comparison});
-  };
-  if (!is_one_word(type)) return run_with(row_comparison{{type, order}});
-  key_format{type.element, order}.visit(
-      [&]<class Order>(Order words) { run_with(word_comparison<Order>{words}); });
+  visit_comparison([&]<class Comparison>(Comparison comparison) {
+    run(query_count, search_body<Comparison, 1>{*this, comparison});
+  });
 }
 
 }  // namespace bykey::detail

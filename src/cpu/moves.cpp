@@ -1,5 +1,8 @@
 // Gathers and scatters of rows that lie in memory. The fewer instructions a row takes, the more
 // cache misses a core has open at once.
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
 #include <cstring>
 
 #include <bykey/cpu/partition.hpp>
@@ -16,18 +19,21 @@ namespace {
 constexpr std::size_t lead = 16;
 constexpr std::size_t cached_bytes = 1 << 20;
 
+/// The index may be bad.
+template <bool Writes, class Size>
+void fetch(const std::byte* rows, std::size_t index, Size size) {
+  const std::uintptr_t row = reinterpret_cast<std::uintptr_t>(rows) + index * size;
+  __builtin_prefetch(reinterpret_cast<void*>(row), Writes);
+  if (size > 16) __builtin_prefetch(reinterpret_cast<void*>(row + size - 1), Writes);
+}
+
 /// Returns the first row whose index is bad, or `end`.
 template <bool Scatters, bool Fetches, class Index, class Size>
 std::size_t move_good_rows(const Index* indices, const std::byte* from, std::byte* to, Size size,
                            std::size_t limit, std::size_t row, std::size_t end) {
 #pragma GCC unroll 4
   for (; row < end; ++row) {
-    if constexpr (Fetches) {
-      const std::uintptr_t later = reinterpret_cast<std::uintptr_t>(Scatters ? to : from) +
-                                   static_cast<std::size_t>(indices[row + lead]) * size;
-      __builtin_prefetch(reinterpret_cast<void*>(later), Scatters);
-      if (size > 16) __builtin_prefetch(reinterpret_cast<void*>(later + size - 1), Scatters);
-    }
+    if constexpr (Fetches) fetch<Scatters>(Scatters ? to : from, indices[row + lead], size);
     const auto index = static_cast<std::size_t>(indices[row]);
     if (index >= limit) [[unlikely]]
       break;
@@ -94,14 +100,7 @@ void sort_tile(const move_job& job, std::size_t first, const sorted_slice& slice
   });
 }
 
-}  // namespace
-
-void move(const move_job& job, std::size_t grain) {
-  parallel_ranges(job.rows, grain, [&](std::size_t begin, std::size_t end) {
-    (job.writes.data != nullptr ? move_rows<true> : move_rows<false>)(job, begin, end);
-  });
-}
-
+/// Returns false, having done nothing, if the rows are few or memory is short.
 bool scatter_by_regions(const stream& s, const move_job& job) {
   constexpr std::size_t fewest_tiles = 16, most_tiles = 256;
   const std::size_t all_tiles = divide_up(job.rows, tile_rows);
@@ -128,6 +127,79 @@ bool scatter_by_regions(const stream& s, const move_job& job) {
     });
   }
   return true;
+}
+
+/// Writes whole cache lines without reading them first.
+void stream_row(std::byte* to, const std::byte* from, std::size_t bytes) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::CappedTag<std::uint32_t, 4> d;
+  const hn::Repartition<std::uint8_t, decltype(d)> byte_d;
+  for (std::size_t at = 0; at < bytes; at += hn::Lanes(byte_d)) {
+    const auto part = hn::LoadU(byte_d, reinterpret_cast<const std::uint8_t*>(from + at));
+    hn::Stream(hn::BitCast(d, part), d, reinterpret_cast<std::uint32_t*>(to + at));
+  }
+}
+
+/// Goes through all indices, and moves the rows whose targets lie from `low` up to `high`. The last
+/// share also takes the bad ones.
+void scatter_share(const move_job& job, std::size_t low, std::size_t high) {
+  constexpr std::size_t block = 2048;
+  const std::size_t span = high < job.limit ? high - low : 0 - low;
+  auto* const to = static_cast<std::byte*>(job.to);
+  const bool is_far = reinterpret_cast<std::uintptr_t>(to) % line_bytes == 0 &&
+                      job.limit * job.from.stride >= 32 * cached_bytes;
+  std::uint16_t mine[block + lead] = {};
+  visit_indices(job.writes, [&](const auto* all) {
+    visit_size(job.from.stride, [&, limit = job.limit](auto size) {
+      const bool streams = size % line_bytes == 0 && is_far;
+      for (std::size_t first = 0; first < job.rows; first += block) {
+        const auto* indices = all + first;
+        const std::byte* from = job.from.data + first * size;
+        const std::size_t rows = std::min(block, job.rows - first);
+        std::size_t count = 0;
+#pragma GCC unroll 4
+        for (std::size_t i = 0; i < rows; ++i) {
+          mine[count] = i;
+          count += static_cast<std::size_t>(indices[i]) - low < span ? 1 : 0;
+        }
+        std::fill_n(mine + count, lead, 0);
+        for (std::size_t i = 0; i < count; ++i) {
+          if (!streams) fetch<true>(to, indices[mine[i + lead]], size);
+          const auto index = static_cast<std::size_t>(indices[mine[i]]);
+          if (index >= limit) [[unlikely]] {
+            job.fault(indices[mine[i]], limit);
+          } else if (streams) {
+            stream_row(to + index * size, from + mine[i] * size, size);
+          } else {
+            std::memcpy(to + index * size, from + mine[i] * size, size);
+          }
+        }
+      }
+    });
+  });
+  hwy::FlushStream();
+}
+
+}  // namespace
+
+void move(const move_job& job, std::size_t grain) {
+  parallel_ranges(job.rows, grain, [&](std::size_t begin, std::size_t end) {
+    (job.writes.data != nullptr ? move_rows<true> : move_rows<false>)(job, begin, end);
+  });
+}
+
+void scatter_in_order(const stream& s, const move_job& job) {
+  // Up to this many threads, it is faster for each to read all indices than to partition them.
+  constexpr std::size_t most_sharing = 4;
+  constexpr std::size_t fewest_shared_bytes = 8 * cached_bytes;
+  const std::size_t threads = job.rows > tile_rows ? cpu_threads() : 1;
+  if (threads > most_sharing && scatter_by_regions(s, job)) return;
+  const std::size_t shares = std::min({threads, most_sharing, job.limit});
+  if (shares <= 1 || job.limit * job.from.stride < fewest_shared_bytes)
+    return move_rows<true>(job, 0, job.rows);
+  parallel_tasks(shares, [&](std::size_t share) {
+    scatter_share(job, job.limit * share / shares, job.limit * (share + 1) / shares);
+  });
 }
 
 }  // namespace bykey::detail::cpu

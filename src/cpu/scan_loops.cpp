@@ -222,15 +222,26 @@ class vector_loops final : public scalar_loops<T, Operator> {
     std::uint64_t open[steps];
   };
 
-  /// Scans the vector that starts at row `i` of `heads`. Each step doubles how far back a lane has
-  /// looked. Only one operation lies between one vector's `running` and the next.
-  template <bool Exclusive, class LaneOperator>
-  static HWY_INLINE vec scan_vector(LaneOperator op, vec v, const word_of_heads& heads,
-                                    std::size_t i, vec first, vec& running) {
+  /// Scans each of the vectors from row `i` of `heads` on by itself. Each step doubles how far back
+  /// a lane has looked. Steps wait for each other, so several vectors take each together.
+  template <class LaneOperator, std::size_t Count>
+  static HWY_INLINE void scan_within(LaneOperator op, vec (&all)[Count], const word_of_heads& heads,
+                                     std::size_t i) {
     HWY_UNROLL(4)
     for (int step = 0; step < steps; ++step) {
-      v = hn::IfThenElse(mask_of(heads.open[step] >> i), apply(op, io::rotate(v, 1 << step), v), v);
+      HWY_UNROLL(4)
+      for (std::size_t j = 0; j < Count; ++j) {
+        const vec joined = apply(op, io::rotate(all[j], 1 << step), all[j]);
+        all[j] = hn::IfThenElse(mask_of(heads.open[step] >> (i + j * lanes)), joined, all[j]);
+      }
     }
+  }
+
+  /// Puts the rows before such a vector in front of it. Only one operation lies between one
+  /// vector's `running` and the next.
+  template <bool Exclusive, class LaneOperator>
+  static HWY_INLINE vec carry_into(LaneOperator op, vec v, const word_of_heads& heads,
+                                   std::size_t i, vec first, vec& running) {
     const std::uint64_t here = heads.marks >> i & all_lanes;
     const vec before = running;
     const vec last = io::all_last(v);
@@ -257,17 +268,25 @@ class vector_loops final : public scalar_loops<T, Operator> {
       for (std::size_t line = 0; line < upcoming.bytes; ++line)
         prefetch<2>(upcoming[at].data, 64 * line);
       const word_of_heads word{heads[at / 64]};
-      for (std::size_t i = 0; i < 64; i += lanes) {
-        io::store(scan_vector<Exclusive>(op, io::load(from + at + i), word, i, first, running),
-                  to + at + i);
+      for (std::size_t i = 0; i < 64; i += 4 * lanes) {
+        vec all[4];
+        for (std::size_t j = 0; j < 4; ++j) all[j] = io::load(from + at + i + j * lanes);
+        scan_within(op, all, word, i);
+        HWY_UNROLL(4)
+        for (std::size_t j = 0; j < 4; ++j) {
+          const std::size_t row = i + j * lanes;
+          io::store(carry_into<Exclusive>(op, all[j], word, row, first, running), to + at + row);
+        }
       }
     }
     if (at == count) return;
     const word_of_heads word{heads[at / 64]};
     for (; at < count; at += lanes) {
       const std::size_t some = std::min(lanes, count - at);
-      const vec v = io::load_some(from + at, some, from + count);
-      io::store_some(scan_vector<Exclusive>(op, v, word, at % 64, first, running), some, to + at);
+      vec one[]{io::load_some(from + at, some, from + count)};
+      scan_within(op, one, word, at % 64);
+      io::store_some(carry_into<Exclusive>(op, one[0], word, at % 64, first, running), some,
+                     to + at);
     }
   }
 };

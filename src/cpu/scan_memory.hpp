@@ -37,8 +37,7 @@ inline const std::byte* as_array(const row_source& source, std::uint32_t bytes, 
   if (source.data != nullptr) {
     repeat_row(space, count, source.data, bytes);
   } else {
-    series_job{count, source, first, bytes, space}.visit(
-        [](std::size_t rows, const auto& body) { run_range(body, 0, rows); });
+    run_series({count, source, first, bytes, space});
   }
   return space;
 }

@@ -27,14 +27,15 @@ struct digit {
 
 class sort_loops {
  public:
-  /// The bits of the order in which any key differs from `reference`.
-  virtual std::uint64_t varying_bits(const std::byte* keys, std::size_t count,
-                                     const std::byte* reference) const = 0;
   virtual void count(const std::byte* keys, std::size_t count, digit by,
                      std::size_t* counts) const = 0;
-  /// Moves each row to the place that `next` has for its digit, and advances that place.
-  virtual void scatter(sort_rows rows, std::size_t count, digit by, std::size_t* next,
-                       sort_rows to) const = 0;
+  /// Moves each row to the place that `next` has for its digit, and advances that place. Rows
+  /// without values get their numbers, from `first` on.
+  virtual void scatter(sort_rows rows, std::size_t first, std::size_t count, digit by,
+                       std::size_t* next, sort_rows to) const = 0;
+  /// Row i of `to` becomes row `words[i] & mask`.
+  virtual void gather(sort_rows rows, std::size_t count, const std::uint32_t* words,
+                      std::uint32_t mask, sort_rows to) const = 0;
   /// Calls `tie(first, length)` for each run of two keys or more that agree from bit `shift` up.
   virtual void for_each_tie(const std::byte* keys, std::size_t count, unsigned shift,
                             function_ref<void(std::size_t, std::size_t)> tie) const = 0;
@@ -51,15 +52,6 @@ class typed_sort_loops final : public sort_loops {
  public:
   explicit typed_sort_loops(Order order) : order_{order} {}
 
-  std::uint64_t varying_bits(const std::byte* keys, std::size_t count,
-                             const std::byte* reference) const override {
-    const Order order = order_;
-    const key first = order(key_at(reference, 0));
-    key varying = 0;
-    for (std::size_t i = 0; i < count; ++i) varying |= order(key_at(keys, i)) ^ first;
-    return varying;
-  }
-
   void count(const std::byte* keys, std::size_t count, digit by,
              std::size_t* counts) const override {
     const Order order = order_;
@@ -67,14 +59,24 @@ class typed_sort_loops final : public sort_loops {
     for (std::size_t i = 0; i < count; ++i) ++counts[by.of(order(key_at(keys, i)))];
   }
 
-  void scatter(sort_rows rows, std::size_t count, digit by, std::size_t* next,
+  void scatter(sort_rows rows, std::size_t first, std::size_t count, digit by, std::size_t* next,
                sort_rows to) const override {
-    const Order order = order_;
-    for (std::size_t i = 0; i < count; ++i) {
-      const row each = get(rows, i);
-      const std::size_t place = next[by.of(order(each.bits))]++;
-      put(to, place, each);
+    const auto place = [=, order = order_](row each) {
+      put(to, next[by.of(order(each.bits))]++, each);
+    };
+    if constexpr (bytes_of_value<Value> > 0) {
+      if (rows.values == nullptr) {
+        for (std::size_t i = 0; i < count; ++i)
+          place({key_at(rows.keys, i), static_cast<Value>(first + i)});
+        return;
+      }
     }
+    for (std::size_t i = 0; i < count; ++i) place(get(rows, i));
+  }
+
+  void gather(sort_rows rows, std::size_t count, const std::uint32_t* words, std::uint32_t mask,
+              sort_rows to) const override {
+    for (std::size_t i = 0; i < count; ++i) put(to, i, get(rows, words[i] & mask));
   }
 
   void for_each_tie(const std::byte* keys, std::size_t count, unsigned shift,

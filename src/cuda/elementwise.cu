@@ -23,6 +23,7 @@ void run_elementwise(const stream& s, const Job& job) {
 }
 
 template void run_elementwise(const stream&, const move_job&);
+template void run_elementwise(const stream&, const series_job&);
 template void run_elementwise(const stream&, const put_job&);
 template void run_elementwise(const stream&, const combine_job&);
 template void run_elementwise(const stream&, const head_flags_job&);

@@ -62,6 +62,38 @@ TEST_CASE("the last of equal indices wins a scatter", "[copy]") {
   CHECK_THAT(output, bt::equals(s, bt::sequence<int>(s, 256, 256 * 399)));
 }
 
+TEST_CASE("threads share a scatter to a large output, bad indices too", "[copy]") {
+  const bk::stream s = BYKEY_STREAM();
+  const thread_count cap{GENERATE(as<std::size_t>{}, 2, 3, 64)};
+  constexpr int size = 1'100'000;
+  std::vector<int> rows = bt::uniform<int>(s, 150'000, 1, 0, size - 1).to_host(s);
+  const auto values = bt::sequence<std::int64_t>(s, rows.size());
+  const int odd_one = rows[77] = GENERATE_COPY(size - 1, size, -1);
+  std::vector<std::int64_t> expected(size, -1);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i] >= 0 && rows[i] < size) expected[rows[i]] = i;
+  }
+  bk::vector<std::int64_t> output{s, size, -1};
+  bk::scatter(s, values, bk::vector{s, rows}, bk::into(output));
+  if (odd_one != size - 1) CHECK_REFUSED(s.wait(), "scatter: an index is out of range");
+  CHECK_THAT(output, bt::equals(s, expected));
+}
+
+TEST_CASE("the last of equal indices wins where rows are whole cache lines", "[copy]") {
+  const bk::stream s = BYKEY_STREAM();
+  const thread_count cap{2};
+  using row = std::array<int, 16>;
+  const auto values = bt::uniform<row>(s, 20'000, 1);
+  std::vector<int> rows(values.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = i / 2 * 53;
+  const bk::vector indices{s, rows};
+  bk::vector<row> output{s, 530'000, bk::uninitialized};
+  bk::scatter(s, values, indices, bk::into(output));
+  const auto odd = bt::sequence<int>(s, rows.size() / 2, 1, 2);
+  CHECK_THAT(bk::gather(s, output, bk::gather(s, indices, odd)),
+             bt::equals(s, bk::gather(s, values, odd)));
+}
+
 TEST_CASE("a scatter by a permutation undoes its gather", "[copy]") {
   const bk::stream s = BYKEY_STREAM();
   const auto values = bt::uniform<int>(s, 100'000, 1);

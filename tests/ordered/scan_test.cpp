@@ -196,6 +196,25 @@ TEST_CASE("segments may be empty and need not cover the values", "[scan]") {
   CHECK(bk::segmented_reduce(s, values, none).empty());
 }
 
+TEST_CASE("threads share segments of very different lengths", "[scan]") {
+  const bk::stream s = BYKEY_STREAM();
+  std::vector<std::int64_t> offsets{3, 3, 300'000, 300'001, 320'000};
+  while (offsets.back() < 400'000) offsets.push_back(offsets.back() + offsets.size() % 40);
+  offsets.insert(offsets.end(), {540'000, 999'990});
+  const bk::vector bounds{s, offsets};
+  const bk::counting numbers{5, 1'000'000};
+  const auto expected = reference::fold(bk::copy(s, numbers).to_host(s), offsets, 9, bk::plus{});
+  const auto floats = bt::uniform<float>(s, numbers.size(), 1, -1, 1);
+  const auto sums = bk::segmented_reduce(s, floats, bounds);
+  const thread_count cap{GENERATE(as<std::size_t>{}, 1, 3, 64)};
+  CHECK_THAT(bk::segmented_reduce(s, numbers, bounds, 9), bt::equals(s, expected.segments));
+  CHECK_THAT(bk::segmented_reduce(s, floats, bounds), bt::bitwise_equals(s, sums));
+
+  offsets[GENERATE(0, 2, 900)] = GENERATE(-1, 1'000'001);
+  const auto unfinished = bk::segmented_reduce(s, floats, bk::vector{s, offsets});
+  CHECK_REFUSED(s.wait(), "segmented_reduce: an offset is out of order or past the values");
+}
+
 TEST_CASE("calls on columns take their types and their operator at run time", "[scan]") {
   const bk::stream s = BYKEY_STREAM();
   const bk::vector<short> values{s, {3, 1, 4, 1, 5, 9}};

@@ -10,6 +10,7 @@ using key_types =
     bt::type_list<std::int8_t, std::uint16_t, std::int32_t, std::uint64_t, bk::int128, bk::half,
                   bk::bfloat16, float, double, std::array<std::int16_t, 5>, std::array<float, 3>>;
 using word_key_types = bt::type_list<std::int8_t, bk::half, std::int32_t, float, double>;
+using float_types = bt::type_list<bk::half, float, double>;
 using value_types =
     bt::type_list<std::uint8_t, std::int16_t, double, std::array<char, 4>, std::array<int, 5>>;
 
@@ -76,6 +77,9 @@ TEST_CASE("every value stays beside its key", "[sort]") {
     sorted_values[i] = i % 900 * 500 + i / 900;
   }
   bk::vector moved{s, keys};
+  bk::sort(s, moved);
+  CHECK_THAT(moved, bt::equals(s, sorted_keys));
+  moved = bk::vector{s, keys};
   auto values = bk::copy(s, bk::counting{0, size});
   bk::sort_by_key(s, moved, values);
   CHECK_THAT(std::tie(moved, values), bt::equals(s, std::tie(sorted_keys, sorted_values)));
@@ -90,10 +94,28 @@ BYKEY_TEST_LIST("sorts of every key type", "[sort]", key_types) {
   }
 }
 
+BYKEY_TEST_LIST("floats with no -0.0 and one kind of NaN keep their bits", "[sort]", float_types) {
+  const bk::stream s = BYKEY_STREAM();
+  std::vector<TestType> keys = awkward_keys<TestType>(s, 3'000, 1).to_host(s);
+  for (TestType& key : keys) {
+    if (key == 0) key = TestType(0);
+    if (key != key) key = TestType(NAN);
+  }
+  check_sorts<TestType>(s, bk::vector{s, keys}, GENERATE(ascending, descending));
+}
+
+TEST_CASE("keys may be in order, wholly or but for one", "[sort]") {
+  const bk::stream s = BYKEY_STREAM();
+  std::vector<std::int64_t> keys(170'000);
+  for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = i / 3;
+  keys[GENERATE(0, 17, 32'768, 32'769, 163'840, 169'999)] = -1;
+  check_sorts<std::int64_t>(s, bk::vector{s, keys}, ascending);
+}
+
 TEST_CASE("sorts are right around every tile", "[sort]") {
   const bk::stream s = BYKEY_STREAM();
   const auto keys = bt::uniform<int>(s, 20'000, 1, -9'000, 9'000);
-  std::vector<std::size_t> edges{2, 24, 32, 1'024, 2'048};
+  std::vector<std::size_t> edges{2, 8, 24, 32, 1'024, 2'048};
   const std::size_t step = s.device().is_cuda() ? 128 : 8'192;
   for (std::size_t size = 4'096; size <= 12'288; size += step) edges.push_back(size);
   for (const std::size_t size : around(edges)) check_sorts(s, keys.slice(0, size), ascending);
