@@ -70,6 +70,12 @@ class family {
     return *this;
   }
 
+  /// 10^9 rows of 32-bit keys and values, which fit a GPU where the base scenario does not.
+  family& at_most_rows() {
+    if (largest_ < 9) return *this;
+    return add({.rows = about(9), .key = type<u32>, .value = type<u32>, .pool = base_.pool});
+  }
+
   /// A scenario for each choice, and otherwise like `from` or the base.
   template <class T>
   family& vary(T scenario::* axis, std::initializer_list<std::type_identity_t<T>> choices,
@@ -108,6 +114,7 @@ void add_families(const machine& host, std::vector<cell>& cells, bool large) {
   const auto batches = {about(3), about(base - 2)};
 
   start("tables", sweep_tables, {}, true)
+      .at_most_rows()
       .vary(&scenario::key, key_types)
       .vary(&scenario::value, {type<u64, 8>, {bk::element_type::uint8, 0}})
       .add({.rows = rows, .key = type<u32>, .value = type<u32>})
@@ -117,6 +124,7 @@ void add_families(const machine& host, std::vector<cell>& cells, bool large) {
       .vary(&scenario::rows, batches, scenario{.held = many})
       .vary(&scenario::erased, {false, true}, scenario{.rows = rows / 10, .hits = 0, .held = rows});
   start("groups", sweep_groups, {.pool = about(base - 2)}, true)
+      .at_most_rows()
       .at_every_size({.pool = 0})
       .vary(&scenario::key, key_types)
       .vary(&scenario::value, {type<double>, type<u64, 8>})
@@ -124,6 +132,7 @@ void add_families(const machine& host, std::vector<cell>& cells, bool large) {
       .vary(&scenario::keys, {sorted})
       .vary(&scenario::pool, {7, about(3), about(base - 1)});
   start("joins", sweep_joins, {}, true)
+      .at_most_rows()
       .vary(&scenario::key, key_types)
       .vary(&scenario::keys, spreads)
       .vary(&scenario::hits, {0, 0.5})
