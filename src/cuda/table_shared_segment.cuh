@@ -5,29 +5,31 @@
 
 namespace bykey::detail::gpu {
 
-/// A byte for each bucket. Shared memory has atomics only on words.
-template <unsigned Buckets>
-struct bucket_bytes {
-  __device__ std::uint8_t& operator[](std::uint32_t bucket) {
-    return reinterpret_cast<std::uint8_t*>(words)[bucket];
+/// A small unsigned `Field` for each bucket. Shared memory has atomics only on words.
+template <class Field, unsigned Buckets>
+struct bucket_fields {
+  static constexpr unsigned in_a_word = 4 / sizeof(Field);
+
+  __device__ Field& operator[](std::uint32_t bucket) {
+    return reinterpret_cast<Field*>(words)[bucket];
   }
-  // These return the byte that was there.
-  __device__ std::uint32_t set_bits(std::uint32_t bucket, std::uint32_t bits) {
-    return byte_of(bucket, atomicOr(words + bucket / 4, bits << shift(bucket)));
+  // These return the field that was there.
+  __device__ Field set_bits(std::uint32_t bucket, std::uint32_t bits) {
+    return atomicOr(words + bucket / in_a_word, bits << shift(bucket)) >> shift(bucket);
   }
-  __device__ std::uint32_t clear_bits(std::uint32_t bucket, std::uint32_t bits) {
-    return byte_of(bucket, atomicAnd(words + bucket / 4, ~(bits << shift(bucket))));
+  __device__ Field clear_bits(std::uint32_t bucket, std::uint32_t bits) {
+    return atomicAnd(words + bucket / in_a_word, ~(bits << shift(bucket))) >> shift(bucket);
   }
-  __device__ std::uint32_t increment(std::uint32_t bucket) {
-    return byte_of(bucket, atomicAdd(words + bucket / 4, 1U << shift(bucket)));
+  /// The sum must fit the field.
+  __device__ Field add(std::uint32_t bucket, std::uint32_t amount) {
+    return atomicAdd(words + bucket / in_a_word, amount << shift(bucket)) >> shift(bucket);
   }
 
-  std::uint32_t words[Buckets / 4];
+  std::uint32_t words[Buckets / in_a_word];
 
  private:
-  __device__ static unsigned shift(std::uint32_t bucket) { return bucket % 4 * 8; }
-  __device__ static std::uint32_t byte_of(std::uint32_t bucket, std::uint32_t word) {
-    return word >> shift(bucket) & 0xff;
+  __device__ static unsigned shift(std::uint32_t bucket) {
+    return bucket % in_a_word * 8 * sizeof(Field);
   }
 };
 
@@ -87,7 +89,7 @@ struct shared_segment {
   }
 
   uint4 chunks[bucket_chunks * plane];
-  bucket_bytes<most_buckets> marks;
+  bucket_fields<std::uint8_t, most_buckets> marks;
 
  private:
   template <class Visit>
