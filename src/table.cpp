@@ -85,7 +85,9 @@ table::table(const stream& s, table_type type, std::size_t capacity, table_optio
       plan_{options.plan},
       engine_{choose_engine(device_, type, policy)},
       blueprint_{draw_blueprint(type, engine_->shape(), options, policy)},
-      storage_{"table", s, blueprint_, capacity} {}
+      storage_{"table", s, blueprint_, capacity} {
+  clear_table(s, storage_.ref());
+}
 
 void table::check_stream(const char* name, const stream& s) const {
   if (storage_.owner() == nullptr) fail(name, "the table has been moved from");
@@ -197,7 +199,7 @@ pending<std::size_t> table::items(const stream& s, mutable_column keys,
 void table::clear(const stream& s) {
   check_stream("clear", s);
   call what{"clear", s, capacity()};
-  const auto kernel = [&] { storage_.clear(s); };
+  const auto kernel = [&] { clear_table(s, storage_.ref()); };
   dispatch(what, kernel, kernel);
   size_bound_ = 0;
 }

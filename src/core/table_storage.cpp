@@ -62,13 +62,13 @@ table_storage::table_storage(const char* call, const stream& s, const table_blue
 
   memory_ = buffer{s, lay_out(ref_, nullptr)};
   lay_out(ref_, memory_.data());
-  clear(s);
 }
 
-void table_storage::clear(const stream& s) {
-  auto* marks = reinterpret_cast<std::byte*>(ref_.marks);
-  fill_bytes(s, ref_.buckets, 0xff, marks - ref_.buckets);
-  fill_bytes(s, marks, 0, ref_.rows - marks);
+void clear_table(const stream& s, const table_ref& table, std::uint32_t first_bucket) {
+  std::byte* buckets = table.buckets + std::size_t{first_bucket} * table.shape.bytes();
+  auto* marks = reinterpret_cast<std::byte*>(table.marks);
+  fill_bytes(s, buckets, 0xff, marks - buckets);
+  fill_bytes(s, marks + first_bucket, 0, table.rows - marks - first_bucket);
 }
 
 }  // namespace bykey::detail

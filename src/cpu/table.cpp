@@ -1,4 +1,5 @@
 // Lookups, erasing and copying on the CPU: threads take ranges of keys or of slots.
+#include <bykey/core/table_storage.hpp>
 #include <bykey/cpu/parallel.hpp>
 #include <bykey/cpu/table_engine.hpp>
 
@@ -36,7 +37,8 @@ void engine::erase(call&, const table_ref& table, const lookup_batch& batch) con
   table.note_erased(*batch.hits);
 }
 
-void engine::copy_items(const stream&, const table_ref& from, const table_ref& to) const {
+void engine::copy_items(const stream& s, const table_ref& from, const table_ref& to) const {
+  clear_table(s, to);
   if (to.seed == from.seed) {
     // A task reads up to one old segment that is not its own.
     constexpr std::size_t task_segments = 16;

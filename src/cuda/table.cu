@@ -1,5 +1,6 @@
 // Lookups, erasing, copying and listing on the GPU.
 #include <bykey/core/table_slots.hpp>
+#include <bykey/core/table_storage.hpp>
 
 #include "core/table_backends.hpp"
 #include "cuda/table_partitioned.cuh"
@@ -135,10 +136,13 @@ void engine::erase(call& what, const table_ref& table, const lookup_batch& batch
 void engine::copy_items(const stream& s, const table_ref& from, const table_ref& to) const {
   // Building by segment writes all of `to`, which costs more than inserting a few keys.
   constexpr std::size_t most_growth = 32;
-  if (kernels_.partitioned != nullptr && to.seed == from.seed &&
-      to.slot_count() <= most_growth * from.slot_count()) {
-    kernels_.partitioned->rehash(s, from, to);
-  }
+  // A small table is copied in less time than one more launch takes.
+  constexpr std::size_t fewest_slots = 1 << 17;
+  const bool by_segment = kernels_.partitioned != nullptr && to.seed == from.seed &&
+                          from.slot_count() >= fewest_slots &&
+                          to.slot_count() <= most_growth * from.slot_count();
+  clear_table(s, to, by_segment ? to.bucket_count : 0);
+  if (by_segment) kernels_.partitioned->rehash(s, from, to);
   kernels_.copy_items(s, from, to);
   static_assert(offsetof(table_state, reserved) == sizeof(table_state::size));
   copy_bytes(s, to.state, from.state, 2 * sizeof(table_state::size));

@@ -110,7 +110,7 @@ class table_engine {
   virtual void lookup(call& what, const table_ref& table, const lookup_batch& batch) const = 0;
   /// Removes the batch's keys, and counts them in `*batch.hits`, which is 0 before.
   virtual void erase(call& what, const table_ref& table, const lookup_batch& batch) const = 0;
-  /// Inserts all items of `from` into the empty table `to`.
+  /// Makes `to`, which has not been cleared, hold the items of `from`.
   virtual void copy_items(const stream& s, const table_ref& from, const table_ref& to) const = 0;
 
  protected:

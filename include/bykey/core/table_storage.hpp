@@ -18,9 +18,12 @@ struct table_blueprint {
   std::uint64_t seed;
 };
 
+/// Empties a table, but for the buckets before `first_bucket`, which the caller will write.
+void clear_table(const stream& s, const table_ref& table, std::uint32_t first_bucket = 0);
+
 class table_storage {
  public:
-  /// An empty table for at least `capacity` keys.
+  /// Room for at least `capacity` keys. It is not cleared.
   table_storage(const char* call, const stream& s, const table_blueprint& blueprint,
                 std::size_t capacity);
 
@@ -29,8 +32,6 @@ class table_storage {
   std::size_t bytes() const { return memory_.size(); }
   /// Null once moved from.
   const allocation* owner() const { return memory_.owner(); }
-
-  void clear(const stream& s);
 
  private:
   table_ref ref_{};
