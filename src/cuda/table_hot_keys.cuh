@@ -28,12 +28,10 @@ __device__ __noinline__ void apply_in_warp(word_operation which, Word* slots, st
   if (actives == 0) return;
   const unsigned leader = lowest_bit(actives);
   const bool follows = __shfl_sync(all_lanes, slot, static_cast<int>(leader)) == slot && active;
-  if (__popc(__ballot_sync(all_lanes, follows)) >= crowd) {
-    Word total = follows ? value : identity_of<Word>(which);
-    for (int distance = 1; distance < static_cast<int>(warp_size); distance *= 2) {
-      total = combine_words(which, total, __shfl_xor_sync(all_lanes, total, distance));
-    }
-    if (follows) value = total;
+  const unsigned followers = __ballot_sync(all_lanes, follows);
+  if (__popc(followers) >= crowd) {
+    value = reduce_peers(value, follows ? followers : 0,
+                         [&](Word a, Word b) { return combine_words(which, a, b); });
     if (follows) active = threadIdx.x % warp_size == leader;
   }
   if (active) apply_to_word(which, slots + slot, value);

@@ -21,8 +21,8 @@ constexpr std::uint32_t survey_tile_step = 32;
 constexpr std::uint32_t survey_keys = 1 << 15;
 /// Far more rows than slots are mostly duplicates, whose partitions would overflow.
 constexpr std::size_t most_rows_a_slot = 8;
-/// Row numbers have 32 bits in the partitioned kernels.
-constexpr std::size_t most_partitioned_rows = std::size_t{1} << 31;
+/// Row numbers have 32 bits in the kernels.
+constexpr std::size_t most_rows = std::size_t{1} << 31;
 
 __global__ void zero_kernel(uint4* chunks, std::size_t count) {
   wait_for_earlier_kernel();
@@ -44,7 +44,7 @@ class direct_plan {
 
   bool elects() const { return elect_first_ || elect_last_; }
   std::size_t best_slice_rows(std::size_t count) const {
-    return std::min(count, elects() ? election_rows : applies_ ? apply_rows : count);
+    return std::min(count, elects() ? election_rows : applies_ ? apply_rows : most_rows);
   }
   std::size_t scratch_bytes(std::size_t slice_rows) const {
     return lay_out(nullptr, slice_rows).bytes;
@@ -217,11 +217,11 @@ std::size_t fewest_rows_that_pay(const table_ref& table) {
   return std::max(fewest_partitioned_rows, table.bucket_bytes() / 64);
 }
 
-/// A table in the cache is better off on the direct path than with many short slices.
+/// A table with too few segments to keep the GPU busy takes a long batch faster directly.
 bool partitioning_pays(device where, const table_ref& table, std::size_t count) {
   return count >= fewest_rows_that_pay(table) &&
-         (count <= most_rows_a_slot * table.slot_count() ||
-          table.bucket_bytes() > attribute(where, cudaDevAttrL2CacheSize) / 4);
+         (count <= table.slot_count() ||
+          table.segment_count() >= attribute(where, cudaDevAttrMultiProcessorCount));
 }
 
 }  // namespace
@@ -232,9 +232,9 @@ void engine::insert(call& what, const table_ref& table, const insert_batch& batc
   if (kernels_.partitioned != nullptr && can_partition(table, batch) &&
       (batch.plan == plan::automatic ? partitioning_pays(s.device(), table, batch.count)
                                      : batch.plan != plan::direct)) {
-    const std::size_t most_rows = std::clamp(most_rows_a_slot * table.slot_count(),
-                                             fewest_surveyed_rows * 2, most_partitioned_rows);
-    const std::size_t slices = batch.plan == plan::sliced ? 3 : divide_up(batch.count, most_rows);
+    const std::size_t at_once =
+        std::clamp(most_rows_a_slot * table.slot_count(), fewest_surveyed_rows * 2, most_rows);
+    const std::size_t slices = batch.plan == plan::sliced ? 3 : divide_up(batch.count, at_once);
     const slice_scratch scratch = scratch_for_slices(
         s, divide_up(batch.count, slices), fewest_rows_that_pay(table), [&](std::size_t rows) {
           return build_plan{direct, table, batch, rows, nullptr}.scratch_bytes();

@@ -118,6 +118,7 @@ __global__ void __launch_bounds__(answer_threads)
   answer_run(job, static_cast<const word*>(job.sorted),
              [&](std::uint32_t, word key, std::uint32_t, bool counts) {
                if (counts) mine += core.erase(core.query_for(key));
+               __syncwarp();
              });
   add_block_sum(job.erased + blockIdx.x % erase_counters, mine);
 }

@@ -113,6 +113,36 @@ TEST_CASE("random calls on tables of many segments agree with the model", "[tabl
   }
 }
 
+TEST_CASE("repeats are merged among rows that find their home bucket full", "[table]") {
+  const bk::stream s = BYKEY_STREAM();
+  std::mt19937_64 random{BYKEY_SEED(1)};
+  using enum modelled_table::action;
+  const auto action = GENERATE(insert, assign, apply);
+  for (const std::size_t index : {0, 1, 4, 5}) {
+    bk::table_type type = table_types[index];
+    type.grows = false;
+    modelled_table table{s, {s, type, 14'000, {0.9, bk::plan::partitioned}}};
+    const auto bytes_of = [](std::uint64_t word, std::size_t count) {
+      return std::string{reinterpret_cast<const char*>(&word), count};
+    };
+    // The second batch meets keys that the first has left away from their home.
+    std::size_t fresh = 0;
+    for (const std::size_t percent : {75, 25}) {
+      modelled_table::rows keys;
+      modelled_table::rows values;
+      for (const std::size_t end = fresh + table.table().capacity() * percent / 100; fresh < end;) {
+        const std::uint64_t key = fresh > 0 && random() % 20 == 0 ? random() % fresh : fresh++;
+        keys.push_back(bytes_of(key, type.key.bytes()));
+        values.push_back(bytes_of(random(), table.value_bytes()));
+      }
+      CAPTURE(index, action, percent);
+      table.insert(table.value_bytes() > 0 ? action : insert, keys, values, {});
+      table.check_items();
+      table.find(keys, {}, std::string(table.value_bytes(), 0));
+    }
+  }
+}
+
 // Large enough for two radix passes on the GPU.
 TEST_CASE("random calls on a large table agree with the model", "[table]") {
   const bk::stream s = BYKEY_STREAM();

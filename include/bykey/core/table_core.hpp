@@ -58,6 +58,10 @@ inline constexpr std::uint64_t exhausted = ~std::uint64_t{0} - 1;
 inline constexpr std::uint64_t absent = ~std::uint64_t{0};
 BYKEY_INLINE bool is_position(std::uint64_t position) { return position < exhausted; }
 
+struct no_action {
+  BYKEY_INLINE void operator()(std::uint64_t) const {}
+};
+
 struct placement {
   insert_outcome outcome;
   std::uint64_t position;
@@ -178,8 +182,9 @@ class table_core {
   }
 
   /// Finds the key or gives it a slot. The caller knows that there is room, writes the value and
-  /// keeps the size.
-  BYKEY_INLINE placement insert(const query& key) const {
+  /// keeps the size. In a row layout `claimed(position)` comes right after writing a new key.
+  template <class Claimed = no_action>
+  BYKEY_INLINE placement insert(const query& key, const Claimed& claimed = {}) const {
     if (has_holes_) {
       const std::uint64_t position = find(key);
       if (is_position(position)) return {insert_outcome::present, position};
@@ -197,7 +202,7 @@ class table_core {
       // Not on the way here, or every copy of a hot key would queue for one atomic.
       if (seen.empties != 0) mark_path(key, bucket);
       for (std::uint32_t empties = seen.empties; empties != 0; empties &= empties - 1) {
-        const placement result = claim(bucket, lowest_bit(empties), key);
+        const placement result = claim(bucket, lowest_bit(empties), key, claimed);
         if (result.outcome != insert_outcome::rejected) return result;
       }
       if (visited == table_.probe_limit) return {insert_outcome::rejected, exhausted};
@@ -206,7 +211,8 @@ class table_core {
   }
 
   /// As `insert`, but keeps the size itself, and rejects a key only if the table is truly full.
-  BYKEY_INLINE placement insert_within_limit(const query& key) const {
+  template <class Claimed = no_action>
+  BYKEY_INLINE placement insert_within_limit(const query& key, const Claimed& claimed = {}) const {
     table_state& state = *table_.state;
     for (bool full = false;;) {
       const std::uint64_t position = find(key);
@@ -219,7 +225,7 @@ class table_core {
       // Those who hold the last room may yet give it back, or may be inserting this very key.
       full = atomic_load_acquire(&state.size) >= table_.size_limit;
     }
-    const placement result = insert(key);
+    const placement result = insert(key, claimed);
     if (result.outcome == insert_outcome::inserted) {
       atomic_add_release(&state.size, 1);
     } else {
@@ -310,7 +316,9 @@ class table_core {
   }
 
   /// Takes a slot that was seen empty. `rejected` means that another key took it first.
-  BYKEY_INLINE placement claim(std::uint32_t bucket, unsigned slot, const query& key) const {
+  template <class Claimed>
+  BYKEY_INLINE placement claim(std::uint32_t bucket, unsigned slot, const query& key,
+                               const Claimed& claimed) const {
     constexpr word pending = Layout::has_rows ? unfinished : 0;
     word* target = keys_of(bucket) + slot;
     const std::uint64_t position = position_of(bucket, slot);
@@ -326,6 +334,7 @@ class table_core {
     }
     if constexpr (Layout::has_rows) {
       set_row_key(position, key.key);
+      claimed(position);
       if constexpr (Reader::racing) atomic_store_release(target, key.bits);
     }
     return {insert_outcome::inserted, position};

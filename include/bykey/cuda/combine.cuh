@@ -2,36 +2,13 @@
 #pragma once
 
 #include <bykey/core/combiner.hpp>
+#include <bykey/cuda/collectives.cuh>
 #include <bykey/cuda/early_totals.cuh>
 
 namespace bykey::detail::gpu {
 
 template <class T>
 inline constexpr bool fits_one_atomic = sizeof(T) <= 8 && (sizeof(T) & (sizeof(T) - 1)) == 0;
-
-template <class T>
-__device__ T shuffle(T value, unsigned from_lane) {
-  std::uint32_t words[(sizeof(T) + 3) / 4] = {};
-  memcpy(words, &value, sizeof value);
-  for (std::uint32_t& word : words)
-    word = __shfl_sync(all_lanes, word, static_cast<int>(from_lane));
-  memcpy(static_cast<void*>(&value), words, sizeof value);
-  return value;
-}
-
-/// Reduces `value` over each group of `peers` into the group's lowest lane, as a tree.
-template <class T, class Operator>
-__device__ T reduce_peers(T value, unsigned peers, const Operator& function) {
-  const unsigned lane = threadIdx.x % warp_size;
-  unsigned rank = __popc(peers & ((1U << lane) - 1));
-  unsigned above = peers & (~1U << lane);
-  for (; __any_sync(all_lanes, above != 0); rank >>= 1) {
-    const T other = shuffle(value, above != 0 ? lowest_bit(above) : lane);
-    if (above != 0) value = static_cast<T>(function(value, other));
-    above &= __ballot_sync(all_lanes, rank % 2 == 0);
-  }
-  return value;
-}
 
 template <class T, class Operator>
 __device__ void combine_atomically(T* stored, T value, const Operator& function,
@@ -71,7 +48,7 @@ __device__ void combine_atomically(T* stored, T value, const Operator& function,
   }
 }
 
-inline constexpr unsigned combine_threads = 512;
+inline constexpr unsigned combine_threads = 1024;
 /// From this many elements on, the lanes of a warp share the elements of one value.
 inline constexpr std::uint32_t wide_value_elements = 8;
 
@@ -150,9 +127,9 @@ template <class T, class Operator>
 void complete_combiner(combiner& erased) {
   erased.needs_locks = !fits_one_atomic<T>;
   erased.on_gpu = [](const combiner& self, const stream& s, const combine_batch& batch) {
-    constexpr std::size_t most_blocks = 1024;
-    const std::size_t blocks = (batch.count + combine_threads - 1) / combine_threads;
-    launch(s, {std::min(blocks, most_blocks), combine_threads}, combine_kernel<T, Operator>, batch,
+    // Every block ends with an atomic for each hot key, and most operators retry those in a loop.
+    const auto kernel = combine_kernel<T, Operator>;
+    launch(s, {blocks_for(s, kernel, combine_threads, batch.count), combine_threads}, kernel, batch,
            self.width, operator_of<Operator>(self));
   };
 }

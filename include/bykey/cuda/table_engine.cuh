@@ -19,14 +19,6 @@ struct table_kernels {
   const partitioned_kernels* partitioned;
 };
 
-/// Enough blocks for `threads_wanted`, but no more than run at once.
-template <class... Parameters>
-std::size_t blocks_for(const stream& s, void (*kernel)(Parameters...), unsigned threads,
-                       std::size_t threads_wanted) {
-  if (threads_wanted <= threads) return 1;
-  return std::min((threads_wanted + threads - 1) / threads, resident_blocks(s, kernel, threads));
-}
-
 template <class Layout>
 table_kernels kernels_for(const partitioned_kernels* partitioned = nullptr) {
   const auto insert = [](const stream& s, const table_ref& table, const direct_insert& job) {

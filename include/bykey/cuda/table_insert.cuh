@@ -24,7 +24,7 @@ enum class segment_status : std::uint8_t { left, built, has_duplicates };
 
 struct direct_insert {
   insert_batch batch;
-  /// Rows between two meetings; at most `1 << row_bits` if there are elections.
+  /// The most rows between two meetings: up to 2^31, or `1 << row_bits` if there are elections.
   std::size_t slice_rows;
   bool elect_first, elect_last;
   /// If not null, a word for each row of a slice. After `on_present::apply` it holds the targets
@@ -63,17 +63,17 @@ class direct_inserter {
     if (refresh) refresh_marks();
 
     if (has_rows) {
-      std::uint64_t present_before[2] = {0, 0};
-      std::uint64_t inserted_before[2] = {0, 0};
+      std::uint32_t present_before[2] = {0, 0};
+      std::uint32_t inserted_before[2] = {0, 0};
       // Slices count by turns in two totals, so that none is read and added to at once.
-      for (first_ = 0; first_ < batch.count; first_ += job_.slice_rows) {
-        rows_ = min(job_.slice_rows, batch.count - first_);
+      for (first_ = 0; first_ < batch.count; first_ += rows_) {
+        rows_ = min(job_.slice_rows, leads() ? lead_rows() : batch.count - first_);
         place_rows(near_limit);
+        if (job_.elect_first || job_.elect_last || leads()) meet();
         if (job_.elect_first || job_.elect_last) {
-          meet();
-          const std::uint64_t present = atomic_load(work_.present + turn_) - present_before[0];
-          const std::uint64_t inserted = atomic_load(work_.inserted + turn_) - inserted_before[0];
-          const std::uint64_t most_contested = min(present, table.slot_count() + 1);
+          const std::uint32_t present = atomic_load(work_.present + turn_) - present_before[0];
+          const std::uint32_t inserted = atomic_load(work_.inserted + turn_) - inserted_before[0];
+          const std::uint64_t most_contested = min(std::uint64_t{present}, table.slot_count() + 1);
           const ballot_box box{job_.ballots, static_cast<std::uint32_t>(2 * most_contested)};
           if (present > 0 && inserted > 0 && job_.elect_first) elect_first(box);
           if (present > 0 && job_.elect_last) elect_last(box);
@@ -81,7 +81,7 @@ class direct_inserter {
           inserted_before[0] =
               ::cuda::std::exchange(inserted_before[1], inserted_before[0] + inserted);
         }
-        if (batch.action == on_present::apply) list_targets();
+        if (batch.action == on_present::apply && job_.elect_first) list_targets();
         turn_ ^= 1;
       }
     }
@@ -92,9 +92,16 @@ class direct_inserter {
   // An outcome word is a position above one of these.
   static constexpr std::uint64_t skipped = 0, won = 1, lost = 2;
 
-  template <class Visit>
-  __device__ void for_my_rows(const Visit& visit) const {
-    for (std::size_t row = thread_in_grid(); row < rows_; row += threads_in_grid()) visit(row);
+  /// Far more rows than slots bring most of their keys early. A short first slice puts those in, so
+  /// that the whole grid does not queue for a few slots, and the long slices need no election.
+  __device__ bool leads() const { return first_ == 0 && 4 * lead_rows() < job_.batch.count; }
+  __device__ std::size_t lead_rows() const {
+    return max(4 * core_.ref().slot_count(), std::size_t{insert_threads});
+  }
+
+  /// An operator needs the outcomes of all slices.
+  __device__ std::uint64_t& outcome_of(std::uint32_t row) const {
+    return job_.outcomes[row + (job_.batch.action == on_present::apply ? first_ : 0)];
   }
 
   __device__ void refresh_marks() const {
@@ -103,9 +110,7 @@ class direct_inserter {
       table.marks[i] = 0;
     }
     meet();
-    for (std::size_t i = thread_in_grid(); i < table.slot_count(); i += threads_in_grid()) {
-      core_.mark_path_to(i);
-    }
+    for_each_in_step(table.slot_count(), [&](std::uint64_t i) { core_.mark_path_to(i); });
     meet();
   }
 
@@ -118,11 +123,14 @@ class direct_inserter {
   __device__ void place_rows(bool near_limit) const {
     const insert_batch& batch = job_.batch;
     const bool overwrite = batch.action == on_present::assign && !job_.elect_last;
+    const bool lists_targets = batch.action == on_present::apply && !job_.elect_first;
+    // Written any later than its key, a value would send their sector to memory a second time.
+    const bool is_narrow = core_.ref().value_bytes <= narrow_cell_bytes;
     std::uint32_t inserted = 0;
     std::uint32_t present = 0;
     std::uint32_t rejected = 0;
     std::uint32_t masked = 0;
-    for_my_rows([&](std::size_t row) {
+    for_each_in_step(rows_, [&](std::uint32_t row) {
       const std::size_t at = first_ + row;
       // Read now, the value does not wait for the probe.
       const std::uint64_t value = Layout::has_value_words ? batch.values[at].word(0) : 0;
@@ -131,7 +139,11 @@ class direct_inserter {
       if (batch.mask != nullptr && batch.mask[at] == 0) {
         ++masked;
       } else if (!is_built(key.home)) {
-        const placement result = near_limit ? core_.insert_within_limit(key) : core_.insert(key);
+        const auto claimed = [&](std::uint64_t position) {
+          if (is_narrow) core_.set_value(position, batch.values[at]);
+        };
+        const placement result =
+            near_limit ? core_.insert_within_limit(key, claimed) : core_.insert(key, claimed);
         const bool is_new = result.outcome == insert_outcome::inserted;
         if (result.outcome == insert_outcome::rejected) {
           ++rejected;
@@ -144,8 +156,8 @@ class direct_inserter {
           }
         }
       }
-      if (Layout::has_rows && (outcome & won) != 0) write_value(outcome >> 2, row);
-      if (job_.outcomes != nullptr) job_.outcomes[row] = outcome;
+      if (Layout::has_rows && !is_narrow && (outcome & won) != 0) write_value(outcome >> 2, row);
+      if (job_.outcomes != nullptr) outcome_of(row) = lists_targets ? target_of(outcome) : outcome;
       if (batch.inserted != nullptr) batch.inserted[at] = (outcome & won) != 0;
     });
     add_block_sum(work_.inserted + turn_, inserted);
@@ -154,7 +166,7 @@ class direct_inserter {
     if (batch.mask != nullptr) add_block_sum(&work_.masked, masked);
   }
 
-  __device__ void write_value(std::uint64_t position, std::size_t row) const {
+  __device__ void write_value(std::uint64_t position, std::uint32_t row) const {
     if (core_.ref().value_bytes == 0) return;
     const cell value = job_.batch.values[first_ + row];
     if (Layout::has_rows) return copy_cell(core_.value_at(position), value);
@@ -167,28 +179,30 @@ class direct_inserter {
     box.clear();
     meet();
     // Going by number, a hot key's best row comes early and the rest need no atomic.
-    for_my_rows([&](std::size_t number) {
-      const std::uint64_t outcome = atomic_load(job_.outcomes + number_of(number));
-      if ((outcome & lost) != 0) box.enter(outcome >> 2, number, false);
+    for_each_in_step(rows_, [&](std::uint32_t number) {
+      const std::uint64_t outcome = atomic_load(&outcome_of(number_of(number)));
+      const bool follows_twin =
+          number > 0 && atomic_load(&outcome_of(number_of(number - 1))) == outcome;
+      if ((outcome & lost) != 0 && !follows_twin) box.enter(outcome >> 2, number, false);
     });
     meet();
   }
 
   /// Makes the first row of each new key its winner.
   __device__ void elect_first(const ballot_box& box) const {
-    enter_losers(box, [](std::size_t row) { return row; });
-    for_my_rows([&](std::size_t row) {
-      const std::uint64_t outcome = atomic_load(job_.outcomes + row);
+    enter_losers(box, [](std::uint32_t row) { return row; });
+    for_each_in_step(rows_, [&](std::uint32_t row) {
+      const std::uint64_t outcome = atomic_load(&outcome_of(row));
       if ((outcome & won) == 0) return;
       const std::uint64_t position = outcome >> 2;
-      const std::size_t earliest = box.enter(position, row, true);
+      const std::uint32_t earliest = box.enter(position, row, true);
       if (earliest == row) return;
       write_value(position, earliest);
       if constexpr (!Layout::keys::equal_means_identical) {
         core_.set_row_key(position, job_.batch.keys[first_ + earliest]);
       }
-      job_.outcomes[row] = position << 2 | lost;
-      job_.outcomes[earliest] = outcome;
+      outcome_of(row) = position << 2 | lost;
+      outcome_of(earliest) = outcome;
       if (job_.batch.inserted != nullptr) {
         job_.batch.inserted[first_ + row] = 0;
         job_.batch.inserted[first_ + earliest] = 1;
@@ -199,24 +213,27 @@ class direct_inserter {
 
   /// Writes the value of each key's last row.
   __device__ void elect_last(const ballot_box& box) const {
-    const auto reversed = [&](std::size_t row) { return rows_ - 1 - row; };
+    const auto reversed = [&](std::uint32_t row) { return rows_ - 1 - row; };
     enter_losers(box, reversed);
-    for_my_rows([&](std::size_t row) {
-      const std::uint64_t outcome = atomic_load(job_.outcomes + row);
+    for_each_in_step(rows_, [&](std::uint32_t row) {
+      const std::uint64_t outcome = atomic_load(&outcome_of(row));
       if ((outcome & won) != 0) box.enter(outcome >> 2, reversed(row), true);
     });
     meet();
-    box.for_each_winner([&](std::uint64_t position, std::size_t number) {
+    box.for_each_winner([&](std::uint64_t position, std::uint32_t number) {
       write_value(position, reversed(number));
     });
     meet();
   }
 
+  __device__ std::uint64_t target_of(std::uint64_t outcome) const {
+    if ((outcome & lost) == 0) return 0;
+    return reinterpret_cast<std::uintptr_t>(core_.value_at(outcome >> 2).data);
+  }
+
   __device__ void list_targets() const {
-    for_my_rows([&](std::size_t row) {
-      const std::uint64_t outcome = atomic_load(job_.outcomes + row);
-      const std::byte* stored = (outcome & lost) != 0 ? core_.value_at(outcome >> 2).data : nullptr;
-      job_.outcomes[row] = reinterpret_cast<std::uintptr_t>(stored);
+    for_each_in_step(rows_, [&](std::uint32_t row) {
+      outcome_of(row) = target_of(atomic_load(&outcome_of(row)));
     });
   }
 
@@ -254,7 +271,8 @@ class direct_inserter {
   table_core<Layout, racing_reader> core_;
   const direct_insert& job_;
   table_state::totals& work_;
-  std::size_t first_ = 0, rows_ = 0;
+  std::size_t first_ = 0;
+  std::uint32_t rows_ = 0;
   unsigned turn_ = 0;
 };
 

@@ -185,9 +185,7 @@ __global__ void __launch_bounds__(lookup_threads)
     erase_kernel(table_ref table, field keys, std::size_t count, std::uint64_t* erased) {
   const table_core<Layout, racing_reader> core{table};
   std::uint32_t mine = 0;
-  for (std::size_t row = thread_in_grid(); row < count; row += threads_in_grid()) {
-    mine += core.erase(core.query_for(keys[row]));
-  }
+  for_each_in_step(count, [&](std::size_t row) { mine += core.erase(core.query_for(keys[row])); });
   with_block_sum(mine, [&](std::uint32_t sum) {
     table.note_erased(sum);
     atomic_add(erased, sum);
@@ -198,10 +196,10 @@ template <class Layout>
 __global__ void __launch_bounds__(lookup_threads) copy_items_kernel(table_ref from, table_ref to) {
   const table_core<Layout, racing_reader> source{from};
   const table_core<Layout, racing_reader> target{to};
-  for (std::size_t i = target.first_to_adopt(source) + thread_in_grid(); i <= from.slot_count();
-       i += threads_in_grid()) {
-    target.adopt(source, i, [](mutable_cell into, cell value) { copy_cell(into, value); });
-  }
+  const std::uint64_t first = target.first_to_adopt(source);
+  for_each_in_step(from.slot_count() + 1 - first, [&](std::uint64_t i) {
+    target.adopt(source, first + i, [](mutable_cell into, cell value) { copy_cell(into, value); });
+  });
 }
 
 }  // namespace bykey::detail::gpu
