@@ -7,7 +7,7 @@
 
 #include "core/key_rows.hpp"
 #include "core/slices.hpp"
-#include "core/small_lookup.hpp"
+#include "cpu/heads.hpp"
 #include "packed_keys.hpp"
 
 namespace bykey {
@@ -34,21 +34,6 @@ void find_ids(const stream& s, const table& known, const key_columns& keys,
 
 constexpr std::size_t many_keys = 1 << 20;
 
-/// Flags the first row of each key, and returns their number. Waits.
-std::size_t flag_first_rows(const stream& s, const column& keys, vector<flag>& is_first) {
-  const bool is_word = keys.type.element != element_type::opaque;
-  if (s.device().is_cpu() && is_word && keys.size <= most_small_keys(false)) {
-    const buffer slots{s, small_slots_for(keys.size) * sizeof(std::uint16_t)};
-    const small_job job{keys.data, static_cast<std::uint32_t>(keys.size),
-                        static_cast<std::uint32_t>(keys.type.bytes()), draw_seed()};
-    cpu::build_small(job, slots.data<std::uint16_t>(), is_first.data());
-    return std::count(is_first.data(), is_first.data() + keys.size, flag{1});
-  }
-  const bool grows = keys.size > many_keys;
-  table seen{s, {.key = keys.type, .grows = grows}, grows ? 0 : keys.size};
-  return seen.insert(s, keys, {.inserted = is_first}).get().inserted;
-}
-
 /// Each key once, in order. There is at least one. Waits.
 any_vector distinct_of(const stream& s, const column& keys) {
   // `unique` partitions, which pays only for many keys of one word.
@@ -56,7 +41,9 @@ any_vector distinct_of(const stream& s, const column& keys) {
     return std::move(unique(s, key_columns{keys}).keys[0]);
   }
   auto is_first = new_output<flag>(s, keys.size);
-  any_vector distinct{s, flag_first_rows(s, keys, is_first), keys.type};
+  const bool grows = keys.size > many_keys;
+  table seen{s, {.key = keys.type, .grows = grows}, grows ? 0 : keys.size};
+  any_vector distinct{s, seen.insert(s, keys, {.inserted = is_first}).get().inserted, keys.type};
   if (distinct.size() == keys.size) {
     copy_bytes(s, distinct.data(), keys.data, keys.bytes());
   } else {
@@ -75,6 +62,20 @@ void add_missing(const stream& s, any_vector& fresh, const column& keys, const c
   if (count == 0) return;
   copy_bytes(s, all.data(), fresh.data(), fresh.view().bytes());
   fresh = distinct_of(s, slice_of(all.view(), 0, fresh.size() + count));
+}
+
+/// Writes the keys whose ids, from `known` on, are seen for the first time. It has room for them.
+template <class Id>
+void append_new(const column& keys, const Id* ids, std::size_t known, const mutable_column& all) {
+  const auto append = [&](auto bytes) {
+    const auto* from = static_cast<const std::byte*>(keys.data);
+    auto* to = static_cast<std::byte*>(all.data);
+    for (std::size_t row = 0, next = known; next < all.size; ++row) {
+      std::memcpy(to + next * bytes, from + row * bytes, bytes);
+      next += static_cast<std::size_t>(ids[row]) == next;
+    }
+  };
+  cpu::visit_size(keys.type.bytes(), append);
 }
 
 }  // namespace
@@ -104,15 +105,64 @@ void any_key_index::encode(const stream& s, const key_columns& keys, const mutab
 }
 
 void any_key_index::number_keys(const stream& s, const key_columns& keys, mutable_column ids) {
-  const std::size_t known = size();
-  if (ids.type.bytes() == id_type.bytes()) ids.type = id_type;
-  // If the first rows have few keys, those are likely to settle most others by a lookup alone.
-  constexpr std::size_t lead = 4096;
-  if (known == 0 && s.device().is_cpu() && keys.rows() > most_small_keys(false)) {
-    any_vector first_keys = distinct_of(s, packed_keys{s, slice_of(keys, 0, lead)}.rows);
-    if (first_keys.size() < lead / 4) add_keys(s, std::move(first_keys));
-  }
+  const bool is_wide = ids.type.bytes() == id_type.bytes();
+  if (is_wide) ids.type = id_type;
+  // With enough threads, the passes of `number_together` beat one thread's single pass.
+  const bool many_threads = keys.rows() > many_keys && cpu_threads() > 4;
+  if (s.device().is_cuda() || many_threads || !(is_wide || size() + keys.rows() <= INT32_MAX))
+    return number_together(s, keys, ids);
 
+  // The first rows may well bring all keys.
+  constexpr std::size_t lead = 1 << 15;
+  in_slices(keys.rows(), keys.rows(), [&](std::size_t first, std::size_t count) {
+    const packed_keys packed{s, slice_of(keys, first, count)};
+    const std::size_t split = count > 4 * lead ? lead : count;
+    number_in_order(s, slice_of(packed.rows, 0, split), slice_of(ids, first, split));
+    if (split == count) return;
+    const column rest = slice_of(packed.rows, split, count - split);
+    const mutable_column rest_ids = slice_of(ids, first + split, rest.size);
+    constexpr std::size_t sample = 256;
+    if (ids_.count(s, slice_of(rest, 0, sample)).get() < sample - 2)
+      return number_in_order(s, rest, rest_ids);
+
+    // All threads can look up, and that leaves few rows.
+    find_ids(s, ids_, rest, rest_ids);
+    auto missing = new_output<flag>(s, rest.size);
+    each_row(s, rest.size, flag_found{index_array{rest_ids}, false, missing.data()});
+    const any_vector rows = flagged_rows(s, missing);
+    any_vector new_keys{s, rows.size(), rest.type};
+    any_vector new_ids{s, rows.size(), ids.type};
+    permute(s, rest, rows.view(), new_keys.data());
+    number_in_order(s, new_keys.view(), new_ids.view());
+    scatter(s, input_column{new_ids.view()}, rows.view(), rest_ids);
+  });
+}
+
+void any_key_index::number_in_order(const stream& s, const column& keys,
+                                    const mutable_column& ids) {
+  const std::size_t known = size();
+  const std::size_t added = ids_.number_keys(s, keys, ids);
+  try {
+    keys_.resize(s, known + added);
+  } catch (const out_of_memory&) {
+    const index_array given{ids};
+    for (std::size_t row = 0; row < keys.size; ++row) {
+      if (std::cmp_greater_equal(given[row], known)) ids_.erase(s, slice_of(keys, row, 1));
+    }
+    throw;
+  }
+  if (added == keys.size) {
+    copy_bytes(s, slice_of(keys_.view(), known, 0).data, keys.data, keys.bytes());
+  } else if (ids.type == id_type) {
+    append_new(keys, static_cast<const std::int64_t*>(ids.data), known, keys_.view());
+  } else {
+    append_new(keys, static_cast<const std::int32_t*>(ids.data), known, keys_.view());
+  }
+}
+
+void any_key_index::number_together(const stream& s, const key_columns& keys,
+                                    const mutable_column& ids) {
+  const std::size_t known = size();
   any_vector fresh;
   in_slices(keys.rows(), keys.rows(), [&](std::size_t first, std::size_t count) {
     const packed_keys packed{s, slice_of(keys, first, count)};
@@ -174,6 +224,12 @@ void any_key_index::decode(const stream& s, const column& ids,
     if (types_.size() == 1 && types_[0].bytes() == all.type.bytes()) {
       all.type = types_[0];
       return gather(s, input_column{all}, ids, keys[0]);
+    }
+    if (size() <= ids.size) {
+      const std::vector<any_vector> columns = this->keys(s);
+      for (std::size_t i = 0; i < keys.size(); ++i)
+        gather(s, input_column{columns[i].view()}, ids, keys[i]);
+      return;
     }
     any_vector packed{s, ids.size, all.type};
     gather(s, input_column{all}, ids, packed.view());

@@ -189,7 +189,7 @@ pending<std::size_t> table::items(const stream& s, mutable_column keys,
                          {s, "items", "the outputs are too short for the table's size"}};
   call what{"items", s, out.room};
   dispatch(
-      what, [&] { cpu::list_items(storage_.ref(), out); },
+      what, [&] { cpu::list_items(*engine_, storage_.ref(), out); },
       [&] {
         if constexpr (has_cuda) gpu::list_items(s, storage_.ref(), out);
       });

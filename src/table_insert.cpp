@@ -72,14 +72,52 @@ pending<insert_counts> table::run_insert(const char* name, const stream& s, inse
   const auto check = [&] { verify(s); };
   call what{name, s, batch.count, check};
   const auto kernel = [&] {
-    if (type_.grows) make_room(name, s, batch);
-    table_ref target = storage_.ref();
-    // Room was made from an estimate, and the spare slots take up any error in it.
-    if (type_.grows) target.size_limit = std::numeric_limits<std::int64_t>::max();
-    engine_->insert(what, target, batch);
+    const bool may_lead = type_.grows && device_.is_cpu() && size_bound_ == 0 && !has_writing_view_;
+    try {
+      if (may_lead) batch = batch.slice(insert_lead(what, batch), batch.count);
+      if (type_.grows) make_room(name, s, batch);
+      table_ref target = storage_.ref();
+      // Room was made from an estimate, and the spare slots take up any error in it.
+      if (type_.grows) target.size_limit = std::numeric_limits<std::int64_t>::max();
+      engine_->insert(what, target, batch);
+    } catch (...) {
+      if (may_lead) clear(s);
+      throw;
+    }
   };
   dispatch(what, kernel, kernel);
   return counts;
+}
+
+/// Inserts rows into an empty table on the CPU for as long as their keys repeat and the table is
+/// small, which saves counting them. Returns how many.
+std::size_t table::insert_lead(call& what, const insert_batch& batch) {
+  constexpr std::size_t least_room = 512;
+  constexpr std::size_t small_bytes = 512 << 10;
+  if (batch.count <= std::max(few_keys, capacity()) || blueprint_.key_bytes == 1) return 0;
+  const std::size_t room_before = capacity();
+  std::size_t done = 0;
+  while (done < batch.count && bytes() < 4 * small_bytes) {
+    if (size_bound_ + least_room > capacity()) {
+      if (done > 0 && (size_bound_ > done - done / 64 || bytes() > small_bytes)) break;
+      rebuild(what.name, what.on, std::max(2 * least_room, 4 * capacity()));
+    }
+    const insert_batch part = batch.slice(done, capacity() - size_bound_);
+    engine_->insert(what, storage_.ref(), part);
+    size_bound_ = storage_.ref().state->size;
+    done += part.count;
+  }
+  const std::size_t needed = std::max(size_bound_, room_before);
+  if (needed < capacity() / 16) rebuild(what.name, what.on, needed);
+  return done;
+}
+
+std::size_t table::number_keys(const stream& s, column keys, mutable_column numbers) {
+  const insert_batch batch{.count = keys.size,
+                           .keys = field{keys},
+                           .stored = mutable_field{numbers},
+                           .numbers_keys = true};
+  return run_insert("insert_and_find", s, batch).data()->inserted;
 }
 
 pending<insert_counts> table::insert(const stream& s, const table_rows& rows,
@@ -117,13 +155,20 @@ pending<insert_counts> table::insert_and_find(const stream& s, const table_rows&
                                               const insert_options& options) {
   const char* name = "insert_and_find";
   if (!type_.value) fail(name, "a set has no values");
-  const insert_batch batch = checked_batch(name, s, rows, options, on_present::keep);
+  insert_batch batch = checked_batch(name, s, rows, options, on_present::keep);
   const argument_checker check{name, s};
   check.array("stored", stored, *type_.value);
   check.holds("stored", stored, batch.count);
   check.apart("stored", stored, "keys", rows.keys);
   check.apart("stored", stored, "mask", options.mask.value_or(column{}));
   check.apart("stored", stored, "inserted", options.inserted.value_or(mutable_column{}));
+  const auto* first = static_cast<const std::byte*>(stored.data);
+  const bool replaces_values =
+      first < batch.values.from(batch.count).data && batch.values.data < first + stored.bytes();
+  if (device_.is_cpu() && !replaces_values) {
+    batch.stored = mutable_field{stored};
+    return run_insert(name, s, batch);
+  }
   pending<insert_counts> counts = run_insert(name, s, batch);
   // A lookup does without scratch when there is none, so nothing throws after the change.
   run_lookup(name, s,

@@ -29,6 +29,8 @@ class any_key_index {
 
  private:
   void number_keys(const stream& s, const key_columns& keys, mutable_column ids);
+  void number_in_order(const stream& s, const column& keys, const mutable_column& ids);
+  void number_together(const stream& s, const key_columns& keys, const mutable_column& ids);
   void add_keys(const stream& s, any_vector fresh);
 
   std::vector<row_type> types_;

@@ -123,12 +123,18 @@ class table {
   detail::table_ref ref_for_writing(const stream& s);
 
  private:
+  friend class any_key_index;
+
+  /// For a map to `int64_t` on the CPU: `insert_and_find`, where a new key's value is the size
+  /// before it. The arguments have been checked. Returns how many keys are new.
+  std::size_t number_keys(const stream& s, column keys, mutable_column numbers);
   void check_stream(const char* name, const stream& s) const;
   detail::insert_batch checked_batch(const char* name, const stream& s, const table_rows& rows,
                                      const insert_options& options,
                                      detail::on_present action) const;
   pending<insert_counts> run_insert(const char* name, const stream& s, detail::insert_batch batch);
   void run_lookup(const char* name, const stream& s, detail::lookup_batch batch) const;
+  std::size_t insert_lead(call& what, const detail::insert_batch& batch);
   void make_room(const char* name, const stream& s, const detail::insert_batch& batch);
   std::size_t most_new_keys(const char* name, const stream& s, const detail::insert_batch& batch,
                             std::size_t size) const;

@@ -20,7 +20,7 @@ struct item_listing {
 
 namespace cpu {
 const table_engine& default_engine(table_form form);
-void list_items(const table_ref& table, const item_listing& out);
+void list_items(const table_engine& owner, const table_ref& table, const item_listing& out);
 }  // namespace cpu
 
 namespace gpu {

@@ -18,11 +18,16 @@ constexpr std::size_t round_up(std::size_t bytes, std::size_t unit) {
   return divide_up(bytes, unit) * unit;
 }
 
-std::size_t lay_out(table_ref& table, std::byte* memory) {
+/// With more, the tags would miss the cache as the buckets do.
+constexpr std::size_t most_tagged_buckets = 16 << 20;
+
+std::size_t lay_out(table_ref& table, device where, std::byte* memory) {
   const std::size_t buckets = std::size_t{table.bucket_count} + 1;
   scratch_layout layout{memory};
   table.buckets = layout.take<std::byte>(buckets * table.shape.bytes());
   table.marks = layout.take<std::uint8_t>(buckets);
+  if (where.is_cpu() && table.bucket_bytes() > near_table_bytes && buckets <= most_tagged_buckets)
+    table.tags = layout.take<std::uint8_t>(buckets);
   table.state = layout.take<table_state>(1);
   table.rows = layout.take<std::byte>(checked_bytes(table.slot_count(), table.row_bytes));
   return layout.bytes();
@@ -60,8 +65,8 @@ table_storage::table_storage(const char* call, const stream& s, const table_blue
         round_up(ref_.value_offset + ref_.value_bytes, std::max(key_alignment, value_alignment)));
   }
 
-  memory_ = buffer{s, lay_out(ref_, nullptr)};
-  lay_out(ref_, memory_.data());
+  memory_ = buffer{s, lay_out(ref_, s.device(), nullptr)};
+  lay_out(ref_, s.device(), memory_.data());
 }
 
 void clear_table(const stream& s, const table_ref& table, std::uint32_t first_bucket) {

@@ -24,7 +24,8 @@ void engine::lookup(call&, const table_ref& table, const lookup_batch& batch) co
 
 void engine::erase(call&, const table_ref& table, const lookup_batch& batch) const {
   // Threads need atomics, and on a small table they take its lines from each other.
-  const bool alone = cpu_threads() == 1 || batch.count < 16 * task_items;
+  const std::size_t fewest_threads = table.bucket_bytes() > 16 * near_table_bytes ? 2 : 4;
+  const bool alone = batch.count < 16 * task_items || cpu_threads() < fewest_threads;
   const auto erase_keys = alone ? loops_.fast.erase : loops_.fast.erase_beside_others;
   parallel_ranges(
       batch.count, alone ? batch.count : task_items, [&](std::size_t begin, std::size_t end) {
@@ -41,7 +42,7 @@ void engine::copy_items(const stream& s, const table_ref& from, const table_ref&
   clear_table(s, to);
   if (to.seed == from.seed) {
     // A task reads up to one old segment that is not its own.
-    constexpr std::size_t task_segments = 16;
+    const std::size_t task_segments = rehash_buckets / (to.segment_mask + 1);
     parallel_ranges(to.segment_count(), task_segments, [&](std::uint32_t begin, std::uint32_t end) {
       atomic_add(&to.state->size, loops_.fast.rehash(from, to, begin, end));
     });

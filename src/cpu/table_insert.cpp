@@ -32,9 +32,9 @@ insert_counts& operator+=(insert_counts& total, const insert_counts& more) {
 
 /// Inserts a block on the calling thread, with the whole table to itself.
 insert_counts insert_alone(const insert_loops& loops, const table_ref& table,
-                           const insert_batch& batch, block_buffer& block, std::size_t count) {
+                           const insert_batch& batch, std::byte* items, std::size_t count) {
   const insert_counts counts =
-      loops.insert(table, batch, block.bytes, count, table.size_limit - table.state->size);
+      loops.insert(table, batch, items, count, table.size_limit - table.state->size);
   table.state->size += counts.inserted;
   return counts;
 }
@@ -45,8 +45,10 @@ insert_counts insert_directly(const insert_loops& loops, const table_ref& table,
   block_buffer block;
   for (std::size_t first = 0; first < batch.count; first += block_items) {
     const insert_batch part = batch.slice(first, block_items);
-    total += insert_alone(loops, table, part, block,
-                          loops.pack(table, part, 0, part.count, block.bytes));
+    total += part.mask == nullptr
+                 ? insert_alone(loops, table, part, nullptr, part.count)
+                 : insert_alone(loops, table, part, block.bytes,
+                                loops.pack(table, part, 0, part.count, block.bytes));
   }
   return total;
 }
@@ -127,11 +129,29 @@ insert_counts insert_leftovers(const insert_loops& loops, const table_ref& table
     if (left[region].rejected == 0) continue;
     const std::size_t most = table.state->size < table.size_limit ? items_a_turn : block_items;
     const std::size_t count = readers[region].read(block, std::min(left[region].rejected, most));
-    total += insert_alone(loops, table, batch, block, count);
+    total += insert_alone(loops, table, batch, block.bytes, count);
     left[region].rejected -= count;
     waiting -= count;
   }
   return total;
+}
+
+/// Whether a batch meets much of each region.
+bool is_dense(const table_ref& table, std::size_t count) {
+  return count >= table.bucket_bytes() / 128;
+}
+
+/// Brings into the cache what costs less in order than at random.
+void fetch_segments(const table_ref& table, std::size_t first_segment, std::size_t segments) {
+  const std::size_t first = first_segment * (table.segment_mask + 1);
+  const std::size_t count = segments * (table.segment_mask + 1);
+  const std::size_t bytes = count * table.shape.bytes();
+  if (bytes > 2 * region_bytes) return;
+  // Writing whole lines need not read them.
+  if (table.state->size == 0) std::memset(table.buckets + first * table.shape.bytes(), 0xff, bytes);
+  for (const std::uint8_t* each : {table.marks, table.tags}) {
+    if (each != nullptr) prefetch_bytes(reinterpret_cast<const std::byte*>(each + first), count);
+  }
 }
 
 insert_counts insert_by_region(const insert_loops& loops, const table_ref& table,
@@ -151,6 +171,8 @@ insert_counts insert_by_region(const insert_loops& loops, const table_ref& table
     const std::size_t segments = std::min(std::size_t{1} << tiles.regions.shift,
                                           table.segment_count() - (region << tiles.regions.shift));
     const std::size_t share = room >= batch.count ? room : room / table.segment_count() * segments;
+    if (is_dense(table, batch.count))
+      fetch_segments(table, region << tiles.regions.shift, segments);
     region_cursor reader{tiles, region};
     region_cursor writer{tiles, region};
     insert_counts total;
@@ -173,14 +195,15 @@ insert_counts insert_by_region(const insert_loops& loops, const table_ref& table
 
 bool partitioning_pays(const table_ref& table, std::size_t count) {
   if (count < fewest_threaded_items) return false;
-  if (cpu_threads() > 1 && table.segment_count() >= 8) return true;
+  // The sort costs about as much as inserts into a table that a core's caches nearly hold.
+  const std::size_t bytes = table.bucket_bytes() + table.slot_count() * table.row_bytes;
+  if (cpu_threads() > (bytes > 4 << 20 ? 1 : 3) && table.segment_count() >= 8) return true;
   // One thread gains only if most cache lines get several keys.
   return table.bucket_bytes() > cached_table_bytes && count >= table.bucket_bytes() / 64;
 }
 
 region_map regions_for(const table_ref& table, std::size_t count) {
-  const bool dense = count >= table.bucket_bytes() / 128;
-  const std::size_t for_cache = dense ? table.bucket_bytes() / region_bytes : 0;
+  const std::size_t for_cache = is_dense(table, count) ? table.bucket_bytes() / region_bytes : 0;
   const std::size_t wanted = std::min(std::max(for_cache, 16 * cpu_threads()), most_partitions);
   std::uint32_t shift = 0;
   while (((table.segment_count() - 1) >> shift) + 1 > wanted) ++shift;
@@ -189,12 +212,20 @@ region_map regions_for(const table_ref& table, std::size_t count) {
 
 }  // namespace
 
-void engine::insert(call& what, const table_ref& table, const insert_batch& batch) const {
-  const insert_loops& loops = batch.inserted != nullptr ? loops_.insert_rows : loops_.fast.insert;
+void engine::insert(call& what, const table_ref& table, const insert_batch& whole) const {
+  insert_batch batch = whole;
+  const bool partitions =
+      !batch.numbers_keys &&
+      (batch.plan == plan::automatic ? partitioning_pays(table, batch.count)
+                                     : batch.plan != plan::direct && batch.count > 0);
+  // Rows that become items lose their numbers, unless they are of the slower kind.
+  const bool makes_items = partitions || batch.mask != nullptr;
+  const insert_loops& loops =
+      makes_items && batch.inserted != nullptr ? loops_.insert_rows : loops_.fast.insert;
+  if (makes_items) batch.stored = {};
   slice_scratch scratch;
   region_map regions{};
-  if (batch.plan == plan::automatic ? partitioning_pays(table, batch.count)
-                                    : batch.plan != plan::direct && batch.count > 0) {
+  if (partitions) {
     regions = regions_for(table, batch.count);
     // A slice with more rows than the table has slots would gain no more locality.
     const std::size_t useful = std::max(table.slot_count(), 8 * tile_items * cpu_threads());
@@ -208,13 +239,14 @@ void engine::insert(call& what, const table_ref& table, const insert_batch& batc
 
   if (table.marks_are_stale()) {
     fill_bytes(what.on, table.marks, 0, table.bucket_count);
+    if (table.tags != nullptr) fill_bytes(what.on, table.tags, 0, table.bucket_count);
     parallel_ranges(table.slot_count(), tile_items, [&](std::size_t begin, std::size_t end) {
       loops_.mark_paths(table, begin, end);
     });
     table.state->erased = 0;
     if (table.state->size == 0) table.state->has_holes = 0;
   }
-  if (batch.inserted != nullptr) fill_bytes(what.on, batch.inserted, 0, batch.count);
+  if (makes_items && batch.inserted != nullptr) fill_bytes(what.on, batch.inserted, 0, batch.count);
 
   insert_counts total;
   if (scratch.items == 0) {
@@ -228,7 +260,11 @@ void engine::insert(call& what, const table_ref& table, const insert_batch& batc
     }
   }
   table.state->reserved = table.state->size;
-  *batch.counts = total;
+  *batch.counts = batch.continues ? total += *batch.counts : total;
+  if (batch.stored.data != whole.stored.data) {
+    lookup(what, table,
+           {.count = batch.count, .keys = batch.keys, .mask = batch.mask, .values = whole.stored});
+  }
 }
 
 }  // namespace bykey::detail::cpu

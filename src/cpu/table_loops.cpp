@@ -13,6 +13,29 @@ HWY_BEFORE_NAMESPACE();
 namespace bykey::detail::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
+// A core holds only so many instructions that wait for a bucket, so each one saved shows. AVX-512's
+// masks are bits already, with zeros above the lanes, which Highway would clear once more.
+template <class Tag>
+std::uint32_t bits_of([[maybe_unused]] Tag tag, hn::Mask<Tag> mask) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return mask.raw;
+#else
+  std::uint8_t bits[8];
+  hn::StoreMaskBits(tag, mask, bits);
+  return bits[0];
+#endif
+}
+
+template <class Tag>
+hn::Mask<Tag> mask_of([[maybe_unused]] Tag tag, std::uint32_t bits) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return hn::Mask<Tag>::FromBits(bits);
+#else
+  const std::uint8_t bytes[8]{static_cast<std::uint8_t>(bits)};
+  return hn::LoadMaskBits(tag, bytes);
+#endif
+}
+
 template <bool Racing>
 struct vector_reader {
   static constexpr bool racing = Racing;
@@ -25,14 +48,28 @@ struct vector_reader {
     bucket_scan seen{0, 0};
     for (std::size_t first = 0; first < Slots; first += hn::Lanes(tag)) {
       const auto words = hn::Load(tag, keys + first);
-      std::uint8_t matches[8];
-      std::uint8_t empties[8];
-      hn::StoreMaskBits(tag, hn::Eq(words, hn::Set(tag, wanted)), matches);
-      hn::StoreMaskBits(tag, hn::Eq(words, hn::Set(tag, ~Word{0})), empties);
-      seen.matches |= std::uint32_t{matches[0]} << first;
-      seen.empties |= std::uint32_t{empties[0]} << first;
+      seen.matches |= bits_of(tag, hn::Eq(words, hn::Set(tag, wanted))) << first;
+      seen.empties |= bits_of(tag, hn::Eq(words, hn::Set(tag, ~Word{0}))) << first;
     }
     return seen;
+  }
+
+  template <class Loop>
+  [[gnu::noinline, gnu::flatten]] static void run(const Loop loop) {
+    loop();
+  }
+
+  /// It writes the whole bucket, with no branch. Once a read has met a store whose address came
+  /// late, as a slot's would, the processor makes all later reads wait for such stores.
+  template <unsigned Slots, class Word>
+  static void put(Word* words, std::uint32_t slot, Word value) {
+    constexpr hn::CappedTag<Word, Slots> tag;
+    if constexpr (hn::MaxLanes(tag) == Slots) {
+      hn::Store(hn::IfThenElse(mask_of(tag, slot), hn::Set(tag, value), hn::Load(tag, words)), tag,
+                words);
+    } else {
+      plain_reader<Racing>::template put<Slots>(words, slot, value);
+    }
   }
 };
 

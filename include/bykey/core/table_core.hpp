@@ -46,6 +46,16 @@ BYKEY_INLINE std::uint8_t mark_bit(std::uint32_t hash) {
   return static_cast<std::uint8_t>(1U << (hash * 0x27D4EB2FU >> 29));
 }
 
+/// The bit of a bucket's tag that stands for keys of this hash.
+BYKEY_INLINE std::uint8_t tag_bit(std::uint32_t hash) {
+  return static_cast<std::uint8_t>(1U << (hash * 0x165667B1U >> 29));
+}
+
+/// With its two low bits clear, a fingerprint is never an empty slot, even while `unfinished`.
+BYKEY_INLINE std::uint32_t fingerprint(std::uint64_t hash) {
+  return static_cast<std::uint32_t>(hash) & ~3U;
+}
+
 /// Odd, so that it reaches every bucket of a segment.
 template <class Probing>
 BYKEY_INLINE std::uint32_t probe_stride(std::uint32_t hash) {
@@ -67,6 +77,17 @@ struct placement {
   std::uint64_t position;
 };
 
+/// A key, ready for probing.
+template <class Word>
+struct table_query {
+  /// What the key's slot holds.
+  Word bits;
+  std::uint32_t hash;
+  std::uint32_t home;
+  /// Used by row layouts alone.
+  cell key;
+};
+
 template <class Layout, class Reader>
 class table_core {
  public:
@@ -74,15 +95,7 @@ class table_core {
   static constexpr unsigned slots = Layout::slots;
   static constexpr word empty = ~word{0};
 
-  /// A key, ready for probing.
-  struct query {
-    /// What the key's slot holds.
-    word bits;
-    std::uint32_t hash;
-    std::uint32_t home;
-    /// Used by row layouts alone.
-    cell key;
-  };
+  using query = table_query<word>;
 
   BYKEY_INLINE explicit table_core(const table_ref& table)
       : table_{table},
@@ -91,6 +104,12 @@ class table_core {
 
   BYKEY_INLINE const table_ref& ref() const { return table_; }
   BYKEY_INLINE bool has_holes() const { return has_holes_; }
+  /// For a caller that is making holes right now, or whose fellow threads are.
+  BYKEY_INLINE table_core with_holes() const {
+    table_core copy = *this;
+    copy.has_holes_ = true;
+    return copy;
+  }
 
   /// For a canonical key of a word layout, and its hash.
   BYKEY_INLINE query query_for(word key, std::uint32_t hash) const {
@@ -105,8 +124,7 @@ class table_core {
     if constexpr (Layout::has_rows) {
       const std::uint64_t bits = Layout::keys::hash(key, table_);
       const auto hash = static_cast<std::uint32_t>(bits >> 32);
-      // With its two low bits clear, a fingerprint is never `empty`, even while `unfinished`.
-      return {static_cast<word>(bits) & ~word{3}, hash, scale(hash, table_.bucket_count), key};
+      return {fingerprint(bits), hash, scale(hash, table_.bucket_count), key};
     } else {
       return query_for(canonical_bits(static_cast<word>(key.word(0)), table_.key_element));
     }
@@ -236,10 +254,7 @@ class table_core {
 
   /// Whether this call removed the key. The caller reports that to `table_ref::note_erased`.
   BYKEY_INLINE bool erase(const query& key) const {
-    // Other threads are making holes right now.
-    table_core with_holes = *this;
-    with_holes.has_holes_ = true;
-    const std::uint64_t position = with_holes.find(key);
+    const std::uint64_t position = with_holes().find(key);
     return is_position(position) && vacate(position, key.bits);
   }
 
@@ -340,15 +355,20 @@ class table_core {
     return {insert_outcome::inserted, position};
   }
 
-  /// Marks the buckets that a key passes on its way to `end`.
+  BYKEY_INLINE static void set_bit(std::uint8_t* byte, std::uint8_t bit) {
+    if constexpr (Reader::racing) {
+      atomic_set_bits(byte, bit);
+    } else {
+      *byte |= bit;
+    }
+  }
+
+  /// Tags a key's home, and marks the buckets that it passes on its way to `end`.
   BYKEY_INLINE void mark_path(const query& key, std::uint32_t end) const {
+    if (!in_gpu_code && table_.tags != nullptr) set_bit(table_.tags + key.home, tag_bit(key.hash));
     std::uint32_t bucket = key.home;
     for (std::uint32_t visited = 1; bucket != end; ++visited) {
-      if constexpr (Reader::racing) {
-        atomic_set_bits(table_.marks + bucket, mark_bit(key.hash));
-      } else {
-        table_.marks[bucket] |= mark_bit(key.hash);
-      }
+      set_bit(table_.marks + bucket, mark_bit(key.hash));
       bucket = next(bucket, visited, key.hash);
     }
   }

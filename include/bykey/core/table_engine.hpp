@@ -51,6 +51,10 @@ struct insert_batch {
   insert_counts* counts = nullptr;
   /// `counts` holds the counts of the slices before this one.
   bool continues = false;
+  /// For the CPU alone. If not null: each row's value in the table afterwards, or zeros.
+  mutable_field stored = {};
+  /// For the CPU alone, with `stored` and no mask: a new key's value is the table's size before it.
+  bool numbers_keys = false;
 
   insert_batch slice(std::size_t offset, std::size_t most) const {
     insert_batch part = *this;
@@ -59,6 +63,7 @@ struct insert_batch {
     part.values = values.from(offset);
     if (mask != nullptr) part.mask += offset;
     if (inserted != nullptr) part.inserted += offset;
+    part.stored = stored.from(offset);
     part.continues = continues || offset > 0;
     return part;
   }

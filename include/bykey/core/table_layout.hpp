@@ -3,6 +3,7 @@
 //            segment 0 (64 KiB)          segment 1
 //   buckets  [ k k k k v v v v ][ ... ]  [ ... ][ ... ]   [ side bucket ]
 //   marks    [ 1 byte          ][ ... ]  [ ... ][ ... ]
+//   tags     [ 1 byte          ][ ... ]  [ ... ][ ... ]   only in some tables on the CPU
 //   rows     one for each slot, only where keys or values are wider than a word
 //
 // A key's home bucket is `scale(hash, bucket_count)`, so a range of hashes is a range of the
@@ -19,6 +20,9 @@
 // eighth of the slots has been erased, the next batch insert works them out afresh. Keys never
 // move.
 //
+// Each key also sets one bit of its home's tag. Tags stay in a CPU's cache where buckets do not,
+// and end most misses there. They are worked out afresh with the marks.
+//
 // Keys and values of up to 8 bytes lie in the bucket as words (`word_layout`). Otherwise the
 // bucket holds 30 bits of the hash, and the key and value lie in the slot's row (`row_layout`).
 #pragma once
@@ -32,6 +36,8 @@
 namespace bykey::detail {
 
 inline constexpr std::size_t segment_bytes = 64 << 10;
+/// Buckets up to this size stay in a CPU's L2 cache, and need neither tags nor prefetching.
+inline constexpr std::size_t near_table_bytes = 512 << 10;
 
 /// A table's counters, in the memory of its device.
 struct table_state {
@@ -74,6 +80,8 @@ struct hash_range {
 struct table_ref {
   std::byte* buckets;
   std::uint8_t* marks;
+  /// May be null.
+  std::uint8_t* tags;
   std::byte* rows;
   table_state* state;
   std::uint64_t seed;

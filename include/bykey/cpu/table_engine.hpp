@@ -1,7 +1,7 @@
 // The CPU back end of tables: one compiled driver over the loops of a layout.
 #pragma once
 
-#include <bykey/cpu/table_erase_loops.hpp>
+#include <bykey/cpu/table_insert_loops.hpp>
 #include <bykey/cpu/table_rehash_loops.hpp>
 
 namespace bykey::detail::cpu {
@@ -24,6 +24,8 @@ struct fast_loops {
   std::size_t (*erase_beside_others)(const table_ref&, field keys, std::size_t count);
   std::size_t (*rehash)(const table_ref& from, const table_ref& to, std::uint32_t begin,
                         std::uint32_t end);
+  std::size_t (*gather)(const table_ref&, std::size_t first, std::size_t count, void* keys,
+                        void* values);
   insert_loops insert;
 };
 
@@ -37,7 +39,7 @@ struct table_loops {
 };
 
 template <class Layout>
-using fast_item = std::conditional_t<Layout::has_rows, row_item, word_item<Layout>>;
+using fast_item = std::conditional_t<Layout::has_rows, row_item<Layout>, word_item<Layout>>;
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 /// Defines `name<Layout, Item>`, whose members are the loops with `Reader<racing>`. It is a macro
@@ -58,6 +60,12 @@ using fast_item = std::conditional_t<Layout::has_rows, row_item, word_item<Layou
                                                std::uint32_t begin, std::uint32_t end) {          \
       return rehash_segments<Layout, Reader<false>>(from, to, begin, end);                        \
     }                                                                                             \
+    [[gnu::flatten]] static std::size_t gather(const table_ref& table, std::size_t first,         \
+                                               std::size_t count, void* keys, void* values) {     \
+      using word = typename Layout::word;                                                         \
+      return gather_words<Layout, Reader<false>>(table, first, count, static_cast<word*>(keys),   \
+                                                 static_cast<word*>(values));                     \
+    }                                                                                             \
     [[gnu::flatten]] static std::size_t pack(const table_ref& table, const insert_batch& batch,   \
                                              std::size_t first, std::size_t count, void* items) { \
       return pack_block<Layout>(table, batch, first, count, static_cast<Item*>(items));           \
@@ -74,11 +82,13 @@ using fast_item = std::conditional_t<Layout::has_rows, row_item, word_item<Layou
                                                  room);                                           \
     }                                                                                             \
     static insert_loops inserting() { return {sizeof(Item), pack, sort, insert}; }                \
-    static fast_loops all() { return {lookup, erase<false>, erase<true>, rehash, inserting()}; }  \
+    static fast_loops all() {                                                                     \
+      return {lookup, erase<false>, erase<true>, rehash, gather, inserting()};                    \
+    }                                                                                             \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-BYKEY_DEFINE_TABLE_LOOPS(portable_loops, word_reader);
+BYKEY_DEFINE_TABLE_LOOPS(portable_loops, plain_reader);
 
 template <class Layout>
 table_loops loops_for(fast_loops fast) {
@@ -99,7 +109,7 @@ table_loops loops_for(fast_loops fast) {
   if constexpr (Layout::has_rows) {
     return {shape_of<Layout>, fast, fast.insert, mark_paths, adopt};
   } else {
-    const insert_loops by_row = portable_loops<Layout, row_item>::inserting();
+    const insert_loops by_row = portable_loops<Layout, row_item<Layout>>::inserting();
     return {shape_of<Layout>, fast, by_row, mark_paths, adopt};
   }
 }
@@ -113,6 +123,7 @@ class engine final : public table_engine {
   void lookup(call& what, const table_ref& table, const lookup_batch& batch) const override;
   void erase(call& what, const table_ref& table, const lookup_batch& batch) const override;
   void copy_items(const stream& s, const table_ref& from, const table_ref& to) const override;
+  const table_loops& loops() const { return loops_; }
 
  private:
   table_loops loops_;

@@ -1,191 +1,142 @@
-// The inner loops of tables on the CPU. Each takes one block of keys: it hashes them all, which
-// the compiler vectorizes, and then probes while it prefetches the buckets of keys further on.
-// The library compiles them for each instruction set, and a user's file for its own policy.
+// The inner loops of lookups and of erasing on the CPU.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-
-#include <bykey/core/table_core.hpp>
-#include <bykey/core/table_engine.hpp>
 #include <bykey/cpu/partition.hpp>
-
-#define BYKEY_LOOP __attribute__((always_inline)) inline
+#include <bykey/cpu/table_block.hpp>
 
 namespace bykey::detail::cpu {
 
-/// Long enough to hide the start of the prefetch pipeline, short enough for the L1 cache.
-inline constexpr std::size_t block_items = 1024;
-/// A table up to this size stays in the L2 cache, where prefetching only costs.
-inline constexpr std::size_t near_table_bytes = 512 << 10;
 /// About the number of misses that a core's L2 cache keeps in flight.
 inline constexpr std::size_t prefetch_distance = 64;
 
-/// Reads the cells of `from` as words. Returns them where they lie if that needs no copy.
-template <class Word>
-BYKEY_LOOP const Word* words_of(field from, std::size_t count, element_type element,
-                                Word* __restrict copy) {
-  const auto each = [&]<class Stored>(Stored) __attribute__((always_inline)) {
-    for (std::size_t i = 0; i < count; ++i)
-      copy[i] = load_as<Stored>(from.data + i * sizeof(Stored));
-  };
-  if (from.stride != from.bytes || from.alignment != from.bytes) {
-    for (std::size_t i = 0; i < count; ++i) copy[i] = static_cast<Word>(from[i].word(0));
-  } else if (from.bytes == sizeof(Word)) {
-    if (!is_floating(element)) return reinterpret_cast<const Word*>(from.data);
-    each(Word{});
-  } else if (from.bytes == 4) {
-    each(std::uint32_t{});
-  } else if (from.bytes == 2) {
-    each(std::uint16_t{});
-  } else {
-    each(std::uint8_t{});
-  }
-  if (is_floating(element)) {
-    for (std::size_t i = 0; i < count; ++i) copy[i] = canonical_bits(copy[i], element);
-  }
-  return copy;
-}
+/// One bit for each slot of a bucket.
+template <class Layout>
+using slot_mask = std::conditional_t<(Layout::slots > 8), std::uint16_t, std::uint8_t>;
 
-/// Calls `visit(i)` for each i below `count`, having prefetched bucket `homes[i]` well before.
-template <class Core, class Visit>
-BYKEY_LOOP void with_prefetch(const Core& core, std::uint32_t* homes, std::size_t count,
+/// Calls `visit(i)` for each i below `count`, and if `is_far`, `fetch(i)` well before.
+template <std::size_t Distance = prefetch_distance, class Fetch, class Visit>
+BYKEY_LOOP void with_prefetch(bool is_far, std::size_t count, const Fetch& fetch,
                               const Visit& visit) {
-  if (core.ref().bucket_bytes() <= near_table_bytes) {
-    for (std::size_t i = 0; i < count; ++i) visit(i);
-    return;
-  }
-  std::fill_n(homes + count, prefetch_distance, 0);
-  for (std::size_t i = 0; i < prefetch_distance; ++i) __builtin_prefetch(core.keys_of(homes[i]));
-  for (std::size_t i = 0; i < count; ++i) {
-    __builtin_prefetch(core.keys_of(homes[i + prefetch_distance]), 0, 2);
-    visit(i);
-  }
-}
-
-/// Calls `visit(i, query)` for the key `key_of(i)` of each i, with buckets and rows prefetched.
-template <class Layout, bool Inserts = false, class Core, class KeyOf, class Visit>
-BYKEY_LOOP void for_each_query(const Core& core, std::size_t count, const KeyOf& key_of,
-                               const Visit& visit) {
-  typename Core::query queries[prefetch_distance];
-  for (std::size_t first = 0; first < count; first += prefetch_distance) {
-    const std::size_t size = std::min(prefetch_distance, count - first);
-    for (std::size_t i = 0; i < size; ++i) {
-      queries[i] = core.query_for(key_of(first + i));
-      __builtin_prefetch(core.keys_of(queries[i].home));
-    }
-    if constexpr (Layout::has_rows) {
-      for (std::size_t i = 0; i < size; ++i) {
-        const bucket_scan seen = core.scan(queries[i].home, queries[i]);
-        const std::uint32_t likely = seen.matches != 0 ? seen.matches : seen.empties;
-        const unsigned slot = lowest_bit(likely | 1U << (Layout::slots - 1));
-        // A lookup that will miss needs no row.
-        if (!Inserts && seen.matches == 0) continue;
-        prefetch_bytes(core.ref().row_key(Core::position_of(queries[i].home, slot)).data,
-                       std::min(core.ref().row_bytes, 256U));
-      }
-    }
-    for (std::size_t i = 0; i < size; ++i) visit(first + i, queries[i]);
-  }
-}
-
-/// Writes the indices of the flags that are 1, and returns their number. It zeroes the 64 flags
-/// after the last.
-BYKEY_LOOP std::size_t list_set_flags(flag* flags, std::size_t count, std::uint16_t* indices) {
-  std::fill_n(flags + count, 64, 0);
-  std::size_t listed = 0;
-  for (std::size_t first = 0; first < count; first += 64) {
-    std::uint64_t bits = 0;
-    for (std::size_t at = 0; at < 64; at += 8) {
-      std::uint64_t eight = 0;
-      std::memcpy(&eight, flags + first + at, 8);
-      // The product gathers the low bit of each byte in its top byte.
-      bits |= (eight * 0x0102040810204080ULL >> 56) << at;
-    }
-    for (; bits != 0; bits &= bits - 1) {
-      indices[listed++] = static_cast<std::uint16_t>(first + __builtin_ctzll(bits));
+  std::size_t i = 0;
+  if (is_far) {
+    for (std::size_t early = 0; early < std::min(Distance, count); ++early) fetch(early);
+    for (; i + Distance < count; ++i) {
+      fetch(i + Distance);
+      visit(i);
     }
   }
-  return listed;
+  for (; i < count; ++i) visit(i);
 }
 
-template <class Word>
-BYKEY_LOOP void find_homes(const table_ref& table, const Word* keys, std::size_t count,
-                           std::uint32_t* __restrict homes) {
-  for (std::size_t i = 0; i < count; ++i) {
-    homes[i] = scale(hash_word(keys[i], table.seed), table.bucket_count);
-  }
+BYKEY_LOOP void prefetch_to_l2(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+BYKEY_LOOP bool has_far_rows(const table_ref& table) {
+  return table.slot_count() * table.row_bytes > near_table_bytes;
 }
 
-/// Calls `visit(i)`, once or twice, for each key that a scan of its home bucket cannot settle: an
-/// `unsure` one whose mark is set, or that of the side bucket, which looks like an empty slot. It
-/// overwrites `unsure`.
-template <class Core, class Word, class Visit>
-BYKEY_LOOP void for_each_away_from_home(const Core& core, const Word* keys,
-                                        const std::uint32_t* homes, flag* unsure, std::size_t count,
-                                        const Visit& visit) {
+BYKEY_LOOP void prefetch_row(const table_ref& table, std::uint64_t position) {
+  prefetch_bytes(table.row_key(position).data, std::min(table.row_bytes, 256U));
+}
+
+/// Whether the tags rule out most of a block's first keys.
+template <class Layout>
+BYKEY_LOOP bool mostly_absent(const table_ref& table, const key_block<Layout>& keys) {
+  constexpr std::size_t sample = 16;
+  if (table.tags == nullptr || keys.count < 4 * sample) return false;
+  std::size_t tagged = 0;
+  for (std::size_t i = 0; i < sample; ++i)
+    tagged += (table.tags[keys.buckets[i]] & tag_bit(keys.hashes[i])) != 0;
+  return tagged < sample * 3 / 4;
+}
+
+/// Moves each key on to the first bucket that has its word, and writes which slots do: none if the
+/// key is absent. In a row layout a match is only likely. Returns false if a probe may have given
+/// up.
+template <class Core, class Layout>
+BYKEY_LOOP bool locate(const Core& core, key_block<Layout>& keys, bool has_holes,
+                       slot_mask<Layout>* __restrict matches) {
   const table_ref& table = core.ref();
-  std::uint16_t further[block_items];
-  const std::size_t unsure_count = list_set_flags(unsure, count, further);
-  for (std::size_t n = 0; n < unsure_count; ++n) {
-    const std::size_t i = further[n];
-    unsure[n] = (table.marks[homes[i]] & mark_bit(hash_word(keys[i], table.seed))) != 0;
-  }
-  std::uint16_t marked[block_items];
-  const std::size_t marked_count = list_set_flags(unsure, unsure_count, marked);
-  for (std::size_t n = 0; n < marked_count; ++n) {
-    const std::size_t i = further[marked[n]];
-    prefetch(core.keys_of(core.next(homes[i], 1, hash_word(keys[i], table.seed))));
-  }
-  for (std::size_t n = 0; n < marked_count; ++n) visit(further[marked[n]]);
+  const std::size_t count = keys.count;
+  const auto* words = keys.words;
+  const auto scan = [&](std::size_t i) __attribute__((always_inline)) {
+    const bucket_scan seen = core.scan(keys.buckets[i], {words[i], 0, 0, {}});
+    matches[i] = seen.matches;
+    return seen.empties;
+  };
+  const auto fetch = [&](std::size_t i) __attribute__((always_inline)) {
+    prefetch_to_l2(core.keys_of(keys.buckets[i]));
+  };
+  flag unsure[block_items + 8];
+  row_list left;
 
-  Word largest = 0;
-  for (std::size_t i = 0; i < count; ++i) largest = std::max(largest, keys[i]);
-  for (std::size_t i = 0; largest == Core::empty && i < count; ++i) {
-    if (keys[i] == Core::empty) visit(i);
+  if (table.bucket_bytes() <= near_table_bytes) {
+    for (std::size_t i = 0; i < count; ++i) {
+      scan(i);
+      unsure[i] = table.marks[keys.buckets[i]];
+    }
+    for (std::size_t i = 0; i < count; ++i)
+      unsure[i] = (matches[i] == 0) & ((unsure[i] & mark_bit(keys.hashes[i])) != 0);
+  } else {
+    if (mostly_absent(table, keys)) {
+      for (std::size_t i = 0; i < count; ++i) unsure[i] = table.tags[keys.buckets[i]];
+      for (std::size_t i = 0; i < count; ++i)
+        unsure[i] = (unsure[i] & tag_bit(keys.hashes[i])) != 0;
+      left.assign(unsure, count);
+      std::fill_n(matches, count, 0);
+      with_prefetch(
+          true, left.size, [&](std::size_t n) __attribute__((always_inline)) { fetch(left[n]); },
+          [&](std::size_t n) __attribute__((always_inline)) {
+            unsure[left[n]] = (scan(left[n]) == 0) | has_holes;
+          });
+    } else {
+      with_prefetch(true, count, fetch, [&](std::size_t i) __attribute__((always_inline)) {
+        unsure[i] = (scan(i) == 0) | has_holes;
+      });
+    }
+    for (std::size_t i = 0; i < count; ++i) unsure[i] &= matches[i] == 0;
   }
+
+  // The few keys that are left take each further step together.
+  left.assign(unsure, count);
+  for (std::uint32_t visited = 1; left.size > 0 && visited < table.probe_limit; ++visited) {
+    left.keep_if([&](std::size_t i) {
+      return (matches[i] == 0) & ((table.marks[keys.buckets[i]] & mark_bit(keys.hashes[i])) != 0);
+    });
+    for (std::size_t n = 0; n < left.size; ++n) {
+      std::uint32_t& bucket = keys.buckets[left[n]];
+      bucket = core.next(bucket, visited, keys.hashes[left[n]]);
+      prefetch(core.keys_of(bucket));
+    }
+    for (std::size_t n = 0; n < left.size; ++n) scan(left[n]);
+  }
+  return left.size == 0;
 }
 
-/// Answers a block of a word layout into `found` and, if `WithValues`, `values`.
-template <bool WithValues, class Core, class Word>
-BYKEY_LOOP void find_words(const Core& core, const Word* keys, std::size_t count, Word fallback,
-                           flag* __restrict found, Word* __restrict values) {
+/// Calls `visit(i, position)` in order for the keys of a row layout that are present.
+template <class Core, class Layout, class Visit>
+BYKEY_LOOP void for_each_row_found(const Core& core, const key_block<Layout>& block, field keys,
+                                   const slot_mask<Layout>* matches, const Visit& visit) {
   const table_ref& table = core.ref();
-  std::uint32_t homes[block_items + prefetch_distance];
-  find_homes(table, keys, count, homes);
-
-  // The home bucket settles most keys. The loop has no branch to mispredict, and no store whose
-  // address depends on a bucket: that would hold up all later loads.
-  flag unsure[block_items + 64];
-  std::uint16_t matches[block_items];
-  const auto read_value = [&](std::size_t i, std::uint32_t matched) __attribute__((always_inline)) {
-    values[i] = core.keys_of(homes[i])[Core::slots + lowest_bit(matched | 1U << (Core::slots - 1))];
+  flag likely[block_items + 8];
+  for (std::size_t i = 0; i < block.count; ++i) likely[i] = matches[i] != 0;
+  row_list listed;
+  listed.assign(likely, block.count);
+  const auto place_of = [&](std::size_t i) {
+    return Core::position_of(block.buckets[i], lowest_bit(matches[i]));
   };
-  // A far table's values are read while their lines are at hand. A near one's can wait for a hit.
-  const bool is_near = table.bucket_bytes() <= near_table_bytes;
-  with_prefetch(core, homes, count, [&](std::size_t i) __attribute__((always_inline)) {
-    matches[i] = core.scan(homes[i], {keys[i], 0, 0, {}}).matches;
-    unsure[i] = core.keys_of(homes[i])[Core::slots - 1] != Core::empty;
-    if (WithValues && !is_near) read_value(i, matches[i]);
-  });
-  const flag has_holes = core.has_holes();
-  flag any_found = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    any_found |= found[i] = matches[i] != 0;
-    unsure[i] = (unsure[i] | has_holes) & (found[i] ^ 1);
-  }
-  if constexpr (WithValues) {
-    for (std::size_t i = 0; is_near && any_found != 0 && i < count; ++i) read_value(i, matches[i]);
-    for (std::size_t i = 0; i < count; ++i) values[i] = found[i] != 0 ? values[i] : fallback;
-  }
-
-  const auto settle = [&](std::size_t i) __attribute__((always_inline)) {
-    const std::uint64_t position = core.find(core.query_for(keys[i]));
-    found[i] = is_position(position);
-    if constexpr (WithValues) values[i] = found[i] ? *core.value_word(position) : fallback;
-  };
-  for_each_away_from_home(core, keys, homes, unsure, count, settle);
+  with_prefetch<prefetch_distance / 2>(
+      has_far_rows(table), listed.size,
+      [&](std::size_t n)
+          __attribute__((always_inline)) { prefetch_row(table, place_of(listed[n])); },
+      [&](std::size_t n) __attribute__((always_inline)) {
+        const std::size_t i = listed[n];
+        std::uint64_t position = place_of(i);
+        if (!row_has_key<Layout>(table, position, keys[i])) [[unlikely]] {
+          position = core.with_holes().find(core.query_for(keys[i]));
+          if (!is_position(position)) return;
+        }
+        visit(i, position);
+      });
 }
 
 /// Answers a batch of at most `block_items` keys. Returns how many it found.
@@ -194,47 +145,86 @@ BYKEY_LOOP std::size_t lookup_block(const table_ref& table, const lookup_batch& 
   using word = typename Layout::word;
   const lookup_batch batch = shared_batch;
   const table_core<Layout, Reader> core{table};
-  std::size_t hits = 0;
+  const std::size_t count = batch.count;
+  key_block<Layout> keys;
+  keys.read(core.ref(), batch.keys, count);
+  slot_mask<Layout> matches[block_items];
+  locate(core, keys, core.has_holes(), matches);
+  if (keys.count < count) {
+    std::fill_n(matches + 1, count - 1, slot_mask<Layout>{matches[0]});
+    std::fill_n(keys.buckets + 1, count - 1, std::uint32_t{keys.buckets[0]});
+  }
+  if (batch.mask != nullptr) {
+    for (std::size_t i = 0; i < count; ++i) matches[i] = batch.mask[i] != 0 ? matches[i] : 0;
+  }
+
+  flag found_copy[block_items + 8];
+  std::uint32_t hits = 0;
   if constexpr (Layout::has_rows) {
-    for_each_query<Layout>(
-        core, batch.count, [&](std::size_t i) { return batch.keys[i]; },
-        [&](std::size_t i, const auto& key) __attribute__((always_inline)) {
-          const bool wanted = batch.mask == nullptr || batch.mask[i] != 0;
-          const std::uint64_t position = wanted ? core.find(key) : absent;
-          hits += is_position(position);
-          batch.answer(i, core, is_position(position), position);
-        });
+    flag* missing = found_copy;
+    std::fill_n(missing, count, 1);
+    for_each_row_found(core, keys, batch.keys, matches,
+                       [&](std::size_t i, std::uint64_t position) __attribute__((always_inline)) {
+                         ++hits;
+                         missing[i] = 0;
+                         if (batch.values.data == nullptr) return;
+                         copy_cell(batch.values[i], core.value_at(position));
+                       });
+    if (batch.found != nullptr) {
+      for (std::size_t i = 0; i < count; ++i) batch.found[i] = missing[i] ^ 1;
+    }
+    if (batch.values.data == nullptr) return hits;
+    for_each_set(missing, count, [&](std::size_t i) { batch.answer(i, core, false, absent); });
   } else {
-    word key_copy[block_items];
-    word value_copy[block_items];
-    flag found_copy[block_items];
-    const word* keys = words_of(batch.keys, batch.count, table.key_element, key_copy);
-    const auto fallback = static_cast<word>(batch.fallback_word);
+    flag* __restrict found = batch.found != nullptr ? batch.found : found_copy;
+    for (std::size_t i = 0; i < count; ++i) hits += found[i] = matches[i] != 0;
+    if (!Layout::has_value_words || batch.values.data == nullptr) return hits;
+
     const bool in_place = batch.values.holds<word>();
-    word* values = in_place ? reinterpret_cast<word*>(batch.values.data) : value_copy;
-    flag* found = batch.found != nullptr ? batch.found : found_copy;
-    const bool with_values = Layout::has_value_words && batch.values.data != nullptr;
-    if (with_values) {
-      find_words<Layout::has_value_words>(core, keys, batch.count, fallback, found, values);
+    word* __restrict values = in_place ? reinterpret_cast<word*>(batch.values.data) : keys.copy;
+    const auto fallback = static_cast<word>(batch.fallback_word);
+    const auto read = [&](std::size_t i) __attribute__((always_inline)) {
+      values[i] = core.keys_of(keys.buckets[i])[Layout::slots + lowest_bit(matches[i])];
+    };
+    if (hits == count && keys.count == 1) {
+      read(0);
+      std::fill_n(values + 1, count - 1, word{values[0]});
+    } else if (hits == count) {
+      for (std::size_t i = 0; i < count; ++i) read(i);
     } else {
-      find_words<false>(core, keys, batch.count, fallback, found, values);
-    }
-    for (std::size_t i = 0; batch.mask != nullptr && i < batch.count; ++i) {
-      found[i] = batch.mask[i] != 0 ? found[i] : 0;
-      if (with_values) values[i] = batch.mask[i] != 0 ? values[i] : fallback;
-    }
-    if (with_values && !in_place) {
-      if (batch.values.holds<std::uint32_t>()) {
-        std::copy_n(values, batch.count, reinterpret_cast<std::uint32_t*>(batch.values.data));
-      } else {
-        for (std::size_t i = 0; i < batch.count; ++i) batch.values[i].set_word(0, values[i]);
+      std::fill_n(values, count, fallback);
+      if (hits > 0) {
+        if (found != found_copy) std::copy_n(found, count, found_copy);
+        for_each_set(found_copy, count, read);
       }
     }
-    if (batch.hits != nullptr) {
-      for (std::size_t i = 0; i < batch.count; ++i) hits += found[i];
-    }
+    if (!in_place) write_words(batch.values, values, count);
   }
   return hits;
+}
+
+/// Erases at most `block_items` keys. Returns how many it removed.
+template <class Layout, class Reader>
+BYKEY_LOOP std::size_t erase_block(const table_ref& table, field from, std::size_t count) {
+  const table_core<Layout, Reader> core{table};
+  key_block<Layout> keys;
+  keys.read(core.ref(), from, count);
+  slot_mask<Layout> matches[block_items];
+  locate(core, keys, true, matches);
+  std::size_t erased = 0;
+  const auto vacate = [&](std::size_t i, std::uint64_t position) __attribute__((always_inline)) {
+    erased += core.vacate(position, keys.words[i]);
+  };
+  if constexpr (Layout::has_rows) {
+    for_each_row_found(core, keys, from, matches, vacate);
+  } else {
+    flag found[block_items + 8];
+    for (std::size_t i = 0; i < keys.count; ++i) found[i] = matches[i] != 0;
+    for_each_set(found, keys.count, [&](std::size_t i) __attribute__((always_inline)) {
+      vacate(i, core.position_of(keys.buckets[i], lowest_bit(matches[i])));
+    });
+  }
+  return erased;
 }
 
 }  // namespace bykey::detail::cpu

@@ -1,0 +1,251 @@
+// The inner loops of tables on the CPU take one block of keys through several short passes. Those
+// that only compute are vectorized by the compiler, and those that probe have no branch that
+// depends on a key. The library compiles them for each instruction set, and a user's file for its
+// own policy. This file reads a block and hashes it.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include <bykey/core/table_core.hpp>
+#include <bykey/core/table_engine.hpp>
+
+#define BYKEY_LOOP __attribute__((always_inline)) inline
+
+namespace bykey::detail::cpu {
+
+/// Long enough to hide the start of the prefetch pipeline, short enough for the L1 cache.
+inline constexpr std::size_t block_items = 1024;
+
+/// A reader with what else differs between instruction sets. This one serves any.
+template <bool Racing>
+struct plain_reader : word_reader<Racing> {
+  /// Runs a loop in a function of its own, where it has all registers.
+  template <class Loop>
+  [[gnu::noinline, gnu::flatten]] static void run(const Loop loop) {
+    loop();
+  }
+
+  /// Writes the word whose bit is set in `slot`, if there is one.
+  template <unsigned Slots, class Word>
+  BYKEY_LOOP static void put(Word* words, std::uint32_t slot, Word value) {
+    Word& target = words[lowest_bit(slot | 1U << (Slots - 1))];
+    const Word kept = Word{slot != 0} - 1;
+    target = (target & kept) | (value & ~kept);
+  }
+};
+
+/// Reads the cells of `from` as words. Returns them where they lie if that needs no copy.
+template <class Word>
+BYKEY_LOOP const Word* words_of(field from, std::size_t count, element_type element,
+                                Word* __restrict copy) {
+  const auto each = [&]<class Stored>(Stored) __attribute__((always_inline)) {
+    for (std::size_t i = 0; i < count; ++i)
+      copy[i] = load_as<Stored>(from.data + i * sizeof(Stored));
+  };
+  if (from.stride != from.bytes || from.alignment != from.bytes) {
+    if (from.bytes == sizeof(Word)) {
+      for (std::size_t i = 0; i < count; ++i) copy[i] = load_as<Word>(from[i].data);
+    } else if (from.bytes == 4) {
+      for (std::size_t i = 0; i < count; ++i) copy[i] = load_as<std::uint32_t>(from[i].data);
+    } else {
+      for (std::size_t i = 0; i < count; ++i) copy[i] = static_cast<Word>(from[i].word(0));
+    }
+  } else if (from.bytes == sizeof(Word)) {
+    if (!is_floating(element)) return reinterpret_cast<const Word*>(from.data);
+    each(Word{});
+  } else if (from.bytes == 4) {
+    each(std::uint32_t{});
+  } else if (from.bytes == 2) {
+    each(std::uint16_t{});
+  } else {
+    each(std::uint8_t{});
+  }
+  if (is_floating(element)) {
+    for (std::size_t i = 0; i < count; ++i) copy[i] = canonical_bits(copy[i], element);
+  }
+  return copy;
+}
+
+/// The reverse of `words_of`, for an output.
+template <class Word>
+BYKEY_LOOP void write_words(mutable_field to, const Word* words, std::size_t count) {
+  const auto each = [&]<class Stored>(Stored) __attribute__((always_inline)) {
+    for (std::size_t i = 0; i < count; ++i)
+      store_as(to.data + i * sizeof(Stored), static_cast<Stored>(words[i]));
+  };
+  if (to.bytes == sizeof(Word)) return each(Word{});
+  if (to.bytes == 4) return each(std::uint32_t{});
+  for (std::size_t i = 0; i < count; ++i) to[i].set_word(0, words[i]);
+}
+
+/// As `mutable_cell::assign`, in fewer steps: the last piece overlaps the one before.
+BYKEY_LOOP void copy_cell(mutable_cell to, cell from) {
+  const auto in_pieces = [&](std::uint32_t piece) __attribute__((always_inline)) {
+    for (std::uint32_t at = 0; at + piece < to.bytes; at += piece)
+      std::memcpy(to.data + at, from.data + at, piece);
+    std::memcpy(to.data + to.bytes - piece, from.data + to.bytes - piece, piece);
+  };
+  if (to.bytes < 4 || to.bytes > 128) return to.assign(from);
+  to.bytes >= 16 ? in_pieces(16) : to.bytes >= 8 ? in_pieces(8) : in_pieces(4);
+}
+
+/// Whether equal keys have equal bytes, and those are compared.
+template <class Layout>
+BYKEY_LOOP bool has_plain_keys(const table_ref& table) {
+  return Layout::keys::equal_means_identical && !is_floating(table.key_element);
+}
+
+template <class Layout>
+BYKEY_LOOP bool row_has_key(const table_ref& table, std::uint64_t position, cell key) {
+  const cell stored = table.row_key(position);
+  if (!has_plain_keys<Layout>(table) || key.bytes < 8)
+    return Layout::keys::equal(key, stored, table);
+  const auto differ = [&](std::uint32_t at) {
+    return load_as<std::uint64_t>(key.data + at) ^ load_as<std::uint64_t>(stored.data + at);
+  };
+  std::uint64_t bits = differ(key.bytes - 8);
+  for (std::uint32_t at = 0; at + 8 < key.bytes; at += 8) bits |= differ(at);
+  return bits == 0;
+}
+
+/// Calls `visit(i)` for each flag that is 1. It zeroes the 8 flags after the last.
+template <class Visit>
+BYKEY_LOOP void for_each_set(flag* flags, std::size_t count, const Visit& visit) {
+  std::fill_n(flags + count, 8, 0);
+  // The product gathers the low bit of each byte in its top byte.
+  const auto eight = [&](std::size_t at) {
+    return load_as<std::uint64_t>(flags + at) * 0x0102040810204080ULL >> 56;
+  };
+  for (std::size_t first = 0; first < count; first += 64) {
+    std::uint64_t bits = 0;
+    if (first + 64 <= count) {
+      for (std::size_t at = 0; at < 64; at += 8) bits |= eight(first + at) << at;
+    } else {
+      for (std::size_t at = 0; first + at < count; at += 8) bits |= eight(first + at) << at;
+    }
+    for (; bits != 0; bits &= bits - 1) visit(first + __builtin_ctzll(bits));
+  }
+}
+
+/// Some of a block's rows, in order.
+struct row_list {
+  /// Lists the flags that are 1, as `for_each_set` does.
+  BYKEY_LOOP void assign(flag* flags, std::size_t count) {
+    std::size_t listed = 0;
+    for_each_set(flags, count, [&](std::size_t i) { rows[listed++] = i; });
+    size = listed;
+  }
+  template <class Wanted>
+  BYKEY_LOOP void keep_if(const Wanted& wanted) {
+    flag flags[block_items + 8];
+    for (std::size_t n = 0; n < size; ++n) flags[n] = wanted(rows[n]);
+    std::size_t kept = 0;
+    for_each_set(flags, size, [&](std::size_t n) { rows[kept++] = rows[n]; });
+    size = kept;
+  }
+  BYKEY_LOOP std::size_t operator[](std::size_t n) const { return rows[n]; }
+
+  std::size_t size = 0;
+  std::uint16_t rows[block_items];
+};
+
+/// Writes what each key's slot holds, and its hash, as `table_core::query_for` gives them.
+template <class Layout>
+BYKEY_LOOP void hash_rows(const table_ref& table, field keys, std::size_t count,
+                          std::uint32_t* __restrict words, std::uint32_t* __restrict hashes) {
+  std::uint64_t bits[block_items];
+  if constexpr (std::is_same_v<typename Layout::keys, bitwise_keys>) {
+    // `hash_cell`, a word of all keys at a time. So many keys stay in the L1 cache meanwhile.
+    constexpr std::size_t group = 64;
+    std::fill_n(bits, count, table.seed);
+    for (std::size_t first = 0; first < count; first += group) {
+      const std::size_t size = std::min(group, count - first);
+      for (std::uint32_t at = 0; at < keys.bytes; at += 8) {
+        std::uint64_t copy[group];
+        const field part{keys[first].data + at, keys.stride, std::min(keys.bytes - at, 8U)};
+        const std::uint64_t* next = words_of(part, size, table.key_element, copy);
+        for (std::size_t i = 0; i < size; ++i) bits[first + i] = mix(bits[first + i] ^ next[i]);
+      }
+    }
+  } else {
+    for (std::size_t i = 0; i < count; ++i) bits[i] = Layout::keys::hash(keys[i], table);
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    words[i] = fingerprint(bits[i]);
+    hashes[i] = static_cast<std::uint32_t>(bits[i] >> 32);
+  }
+}
+
+/// The keys of a block, ready for probing.
+template <class Layout>
+struct key_block {
+  using word = typename Layout::word;
+
+  BYKEY_LOOP void read(const table_ref& table, field keys, std::size_t rows) {
+    if constexpr (Layout::has_rows) {
+      hash_rows<Layout>(table, keys, rows, copy, hashes);
+      take_hashed(table, rows);
+    } else {
+      take(table, words_of(keys, rows, table.key_element, copy), rows);
+    }
+  }
+
+  /// For a word layout. `keys` may be `copy`, and are at least one.
+  BYKEY_LOOP void take(const table_ref& table, const word* keys, std::size_t rows) {
+    if (rows == 0) __builtin_unreachable();
+    const word first = keys[0];
+    word changes = first ^ keys[rows - 1];
+    if (changes == 0) {
+      for (std::size_t i = 0; i < rows; ++i) changes |= keys[i] ^ first;
+    }
+    const std::size_t size = changes == 0 ? 1 : rows;
+    const std::uint64_t seed = table.seed;
+    for (std::size_t i = 0; i < size; ++i) hashes[i] = hash_word(keys[i], seed);
+    take_hashed(table, size, keys);
+  }
+
+  /// `copy` and `hashes` have been filled.
+  BYKEY_LOOP void take_hashed(const table_ref& table, std::size_t rows) {
+    take_hashed(table, rows, copy);
+  }
+
+  /// Holds no cell.
+  BYKEY_LOOP auto query(const table_ref& table, std::size_t i) const {
+    const bool aside = buckets[i] == table.bucket_count;
+    return table_query<word>{
+        words[i], hashes[i], aside ? buckets[i] : scale(hashes[i], table.bucket_count), {}};
+  }
+
+  /// 1 if one key stands for a whole block of its copies.
+  std::size_t count;
+  /// What the keys' slots hold.
+  const word* words;
+  alignas(64) word copy[block_items];
+  alignas(64) std::uint32_t hashes[block_items];
+  /// The home buckets, until a probe moves on.
+  alignas(64) std::uint32_t buckets[block_items];
+
+ private:
+  BYKEY_LOOP void take_hashed(const table_ref& table, std::size_t rows, const word* keys) {
+    const std::uint32_t side = table.bucket_count;
+    for (std::size_t i = 0; i < rows; ++i) buckets[i] = scale(hashes[i], side);
+    count = rows;
+    words = keys;
+    if constexpr (!Layout::has_rows) {
+      constexpr word empty = ~word{0};
+      word any_aside = 0;
+      for (std::size_t i = 0; i < rows; ++i) any_aside |= keys[i] == empty ? empty : 0;
+      if (any_aside == 0) return;
+      for (std::size_t i = 0; i < rows; ++i) {
+        buckets[i] = keys[i] == empty ? side : buckets[i];
+        copy[i] = keys[i] == empty ? 0 : keys[i];
+      }
+      words = copy;
+    }
+  }
+};
+
+}  // namespace bykey::detail::cpu
