@@ -2,6 +2,8 @@
 // its own inside the time.
 #include <thrust/equal.h>
 #include <thrust/execution_policy.h>
+#include <thrust/for_each.h>
+#include <thrust/iterator/counting_iterator.h>
 
 #include <cub/device/device_merge_sort.cuh>
 #include <cub/device/device_radix_sort.cuh>
@@ -96,6 +98,33 @@ cub_call cub_merge_sort(const bk::stream& s, typed_operands<Key, Value> a) {
   };
 }
 
+struct claim {
+  __device__ void operator()(u32 row) const { atomicMax(winners + targets[row], row); }
+  const u32* targets;
+  u32* winners;
+};
+
+struct has_won {
+  __device__ bool operator()(u32 row) const { return winners[targets[row]] == row; }
+  const u32* targets;
+  const u32* winners;
+};
+
+/// Thrust's own scatter lets any of equal indices win. For the last to win, rows claim their
+/// targets first.
+template <class Value>
+action scatter_last(const bk::stream& s, typed_operands<u32, Value> a) {
+  return [=, last = std::make_shared<bk::vector<u32>>(s, a.key_rows)] {
+    const auto policy = thrust::cuda::par_nosync.on(s.native());
+    const thrust::counting_iterator<u32> rows{0};
+    u32* winners = last->data();
+    check(cudaMemsetAsync(winners, 0, a.key_rows * sizeof(u32), s.native()), "cudaMemsetAsync");
+    thrust::for_each_n(policy, rows, a.key_rows, claim{a.keys, winners});
+    thrust::scatter_if(policy, a.values, a.values + a.value_rows, a.keys, rows, a.out_values,
+                       has_won{a.keys, winners});
+  };
+}
+
 struct random_access {
   __device__ void operator()(std::size_t i) const {
     u32* word = &words[__umul64hi(bk::detail::mix(i), words.size())];
@@ -128,6 +157,11 @@ class gpu final : public machine {
   }
 
   std::vector<runner> peers(job which, const operands& on) const override {
+    if (which == job::scatter) {
+      std::vector<runner> found;
+      if_movable(on, [&](auto a) { found.push_back({"thrust", scatter_last(s, a)}); });
+      return found;
+    }
     if (const action work = thrust_elementwise(policy(), which, on)) return {{"thrust", work}};
     cub_call call;
     if (which == job::sort_by_key) {

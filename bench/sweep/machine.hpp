@@ -30,7 +30,7 @@ inline constexpr int most_runs = 16;
 enum class job : std::uint8_t {
   inclusive_scan, exclusive_scan, scan_by_key, reduce, segmented_reduce,
   reduce_by_key, run_length_encode, unique_by_key, copy_if,
-  sort, sort_by_key, lower_bound, gather, scatter, transform,
+  sort, sort_by_key, lower_bound, gather, scatter, scatter_any, transform,
 };
 // clang-format on
 

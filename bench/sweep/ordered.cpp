@@ -142,13 +142,12 @@ void sweep_moves(trial& t) {
   const demand moving{2 * values.bytes() + moved.keys.bytes(), t.rows, values.bytes()};
   t.race_to({out}, "gather", ours([&] { bk::gather(s, values, moved.keys, out); }),
             t.host.peers(job::gather, moved), moving);
-  const auto scatter = [&](const char* call, bk::duplicates repeats) {
+  const auto scatter = [&](const char* call, job which, bk::duplicates repeats) {
     t.race_to({out}, call, ours([&] { bk::scatter(s, values, moved.keys, out, repeats); }),
-              t.host.peers(job::scatter, moved), moving);
+              t.host.peers(which, moved), moving);
   };
-  scatter("scatter", bk::duplicates::ordered);
-  // Only this does no more than its peers.
-  if (t.every_call) scatter("scatter, duplicates::any", bk::duplicates::any);
+  scatter("scatter", job::scatter, bk::duplicates::ordered);
+  scatter("scatter, duplicates::any", job::scatter_any, bk::duplicates::any);
 
   const bk::any_vector others = copy_of(s, values);
   t.race_to({out}, "transform",

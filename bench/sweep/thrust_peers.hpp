@@ -11,6 +11,14 @@
 
 namespace sweep {
 
+template <class Function>
+void if_movable(const operands& on, const Function& function) {
+  if_typed<u32, std::uint8_t>(on, function);
+  if_typed<u32, u32>(on, function);
+  if_typed<u32, double>(on, function);
+  if_typed<u32, std::array<float, 16>>(on, function);
+}
+
 /// Empty if this is no such job, or its types are not compiled.
 template <class Policy>
 action thrust_elementwise(const Policy& policy, job which, const operands& on) {
@@ -35,11 +43,8 @@ action thrust_elementwise(const Policy& policy, job which, const operands& on) {
     if_typed<u32, u32>(on, search);
     if_typed<u64, u64>(on, search);
     if_typed<wide<16>, wide<16>>(on, search);
-  } else if (which == job::gather || which == job::scatter) {
-    if_typed<u32, std::uint8_t>(on, move);
-    if_typed<u32, u32>(on, move);
-    if_typed<u32, double>(on, move);
-    if_typed<u32, std::array<float, 16>>(on, move);
+  } else if (which == job::gather || which == job::scatter || which == job::scatter_any) {
+    if_movable(on, move);
   } else if (which == job::transform) {
     if_typed<u32, u32>(on, [&](auto a) {
       found = [=] {
