@@ -65,15 +65,14 @@ keys_and_values run_lengths(const queue& q, const key_arrays& keys) {
 
 array reduce_all(const queue& q, const array& values, std::string_view op,
                  const std::optional<array>& initial) {
-  const fold folded{q, "reduce", values, op};
-  array start = folded.values();
-  if (initial || folded.op() == operation::plus || values.length() == 0) {
-    start = folded.initial_row(initial);
-  } else {
-    start.dims[0] = 1;
-  }
+  fold folded{q, "reduce", values, op};
+  const column rows = folded.values().rows();
+  const bool starts_at_first = !initial && folded.op() != operation::plus && rows.size > 0;
+  const input_column start = starts_at_first
+                                 ? input_column{column{rows.data, 1, rows.type, rows.device}}
+                                 : folded.initial_row(initial);
   const array output = folded.new_output(1);
-  reduce(q, in(folded.values()), output.rows(), in(start), folded.op());
+  reduce(q, input_column{rows}, output.rows(), start, folded.op());
   return folded.result(output).reshaped(output.format().dims);
 }
 
@@ -81,17 +80,17 @@ array scan(const queue& q, const array& values, std::string_view op,
            const std::optional<key_arrays>& keys, bool exclusive,
            const std::optional<array>& initial) {
   const char* call = exclusive ? "exclusive_scan" : "inclusive_scan";
-  const fold folded{q, call, values, op};
+  fold folded{q, call, values, op};
   const input_column input = in(folded.values());
   const array output = folded.new_output(values.length());
   const auto start = exclusive ? std::optional{folded.initial_row(initial)} : std::nullopt;
   if (keys) {
     const array all = packed(q, *keys);
     const column rows = all.rows();
-    start ? exclusive_scan_by_key(q, rows, input, output.rows(), in(*start), folded.op())
+    start ? exclusive_scan_by_key(q, rows, input, output.rows(), *start, folded.op())
           : inclusive_scan_by_key(q, rows, input, output.rows(), folded.op());
   } else {
-    start ? exclusive_scan(q, input, output.rows(), in(*start), folded.op())
+    start ? exclusive_scan(q, input, output.rows(), *start, folded.op())
           : inclusive_scan(q, input, output.rows(), folded.op());
   }
   return folded.result(output);
@@ -101,11 +100,11 @@ array reduce_segments(const queue& caller, const array& values, const array& off
                       std::string_view op, const std::optional<array>& initial) {
   const char* call = "segmented_reduce";
   const queue q = with_own_faults(caller);
-  const fold folded{q, call, values, op};
+  fold folded{q, call, values, op};
   const array bounds = checked_cast(q, {call, "offsets"}, offsets, element_type::int64);
   const array output = folded.new_output(std::max<std::size_t>(bounds.length(), 1) - 1);
   segmented_reduce(q, in(folded.values()), column{bounds.rows()}, output.rows(),
-                   in(folded.initial_row(initial)), folded.op());
+                   folded.initial_row(initial), folded.op());
   q.stream.wait();  // Throws for a bad offset.
   return folded.result(output);
 }

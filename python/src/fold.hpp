@@ -1,6 +1,6 @@
 #pragma once
 
-#include <bykey/runtime/vector.hpp>
+#include <bykey/inputs.hpp>
 
 #include "convert.hpp"
 #include "errors.hpp"
@@ -19,20 +19,25 @@ class fold {
         values_{values} {
     if (op_ == operation::plus && values.type == dtype{element_type::boolean}) {
       format_.type = element_type::int64;
+      values_ = converted(q, {call, "values"}, values, format_.type);
     }
-    values_ = prepared(converted(q, {call, "values"}, values, format_.type));
+    if (op_ == operation::maximum) values_ = prepared(values_);
   }
 
   operation op() const { return op_; }
   const array& values() const { return values_; }
 
-  /// `initial` as one row like the values. It defaults to 0 for a sum.
-  array initial_row(const std::optional<array>& initial) const {
-    if (initial) return prepared(as_values(q_, {call_, "initial"}, *initial, {1}, format_));
+  /// `initial` as one row like the values, for as long as this lives. It defaults to 0 for a sum.
+  input_column initial_row(const std::optional<array>& initial) {
+    if (initial) {
+      initial_ = prepared(as_values(q_, {call_, "initial"}, *initial, {1}, format_));
+      return initial_->rows();
+    }
     if (op_ != operation::plus) fail(call_, "'min' and 'max' need an initial value");
     const row_type row = format_.row();
-    return array::adopt(q_, vector<std::byte>{q_.stream, row.bytes()}, format_.type,
-                        {1, row.width});
+    constexpr uint128 zero = 0;
+    if (row.bytes() <= sizeof zero) return input_column::constant(row, &zero, 1);
+    return input_column::constant(row, std::vector<std::byte>(row.bytes()).data(), 1);
   }
 
   array new_output(std::size_t length) const {
@@ -53,6 +58,7 @@ class fold {
   operation op_;
   row_format format_;
   array values_;
+  std::optional<array> initial_;
 };
 
 }  // namespace bykey::python
