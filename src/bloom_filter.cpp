@@ -8,6 +8,7 @@
 
 #include "core/bloom_batch.hpp"
 #include "core/bloom_header.hpp"
+#include "core/narrow_keys.hpp"
 #include "runtime/platform.hpp"
 
 namespace bykey {
@@ -34,10 +35,11 @@ double bloom_false_positive_rate(std::size_t bytes, std::size_t items) {
   const std::size_t blocks = checked_size("bloom_false_positive_rate", bytes) / bloom_block_bytes;
   const double load = static_cast<double>(items) / static_cast<double>(blocks);
   double rate = std::ldexp(load, -32);
-  double binomial = 1;
+  double binomial = 1, power = 1;
   for (unsigned j = 1; j <= bloom_block_words; ++j) {
     binomial *= -static_cast<double>(bloom_block_words + 1 - j) / j;
-    rate += binomial * std::expm1(load * (std::pow(31.0 / 32, j) - 1));
+    power *= 31.0 / 32;
+    rate += binomial * std::expm1(load * (power - 1));
   }
   return std::min(rate, 1.0);
 }
@@ -51,12 +53,18 @@ std::size_t bloom_bytes_for(std::size_t items, double false_positive_rate) {
     return bloom_false_positive_rate(blocks * bloom_block_bytes, items) > false_positive_rate;
   };
   constexpr std::uint32_t most_blocks = most_bloom_bytes / bloom_block_bytes;
-  if (too_few(most_blocks)) {
-    fail(name, items, " items at a rate of ", false_positive_rate, " need more than ",
-         most_bloom_bytes, " bytes");
+  // Doubling first keeps the search short for a small filter, whose making it would dominate.
+  std::uint32_t fewest = 1, enough = 1;
+  for (; too_few(enough); enough = enough > most_blocks / 2 ? most_blocks : 2 * enough) {
+    if (enough == most_blocks) {
+      fail(name, items, " items at a rate of ", false_positive_rate, " need more than ",
+           most_bloom_bytes, " bytes");
+    }
+    fewest = enough + 1;
   }
-  const auto sizes = std::views::iota(std::uint32_t{1}, most_blocks + 1);
-  return *std::ranges::partition_point(sizes, too_few) * bloom_block_bytes;
+  const auto sizes = std::views::iota(fewest, enough);
+  return (fewest + (std::ranges::partition_point(sizes, too_few) - sizes.begin())) *
+         bloom_block_bytes;
 }
 
 any_bloom_filter::any_bloom_filter(const stream& s, row_type key, std::size_t bytes, plan how)
@@ -69,14 +77,16 @@ bloom_ref any_bloom_filter::ref(const stream& s, const char* call) const {
 
 void any_bloom_filter::add(const stream& s, column keys, std::optional<column> mask) {
   call what{"bloom_filter::add", s, keys.size};
-  const bloom_batch batch{ref(s, what.name), field{keys}, keys.size,
-                          storage_.check_batch(what.name, s, keys, mask), nullptr};
-  if (batch.count == 0) return;
-  dispatch(
-      what, [&] { cpu::bloom_add(what, batch, plan_); },
-      [&] {
-        if constexpr (has_cuda) gpu::bloom_add(what, batch, plan_);
-      });
+  const bloom_ref filter = ref(s, what.name);
+  masked_keys rows{field{keys}, keys.size, storage_.check_batch(what.name, s, keys, mask)};
+  if (rows.count == 0) return;
+  const auto work = [&] {
+    const buffer shortened = plan_ == plan::automatic ? shorten_narrow_keys(s, rows) : buffer{};
+    const bloom_batch batch{filter, rows.keys, rows.count, rows.mask, nullptr};
+    if (s.device().is_cpu()) return cpu::bloom_add(what, batch, plan_);
+    if constexpr (has_cuda) gpu::bloom_add(what, batch, plan_);
+  };
+  dispatch(what, work, work);
 }
 
 void any_bloom_filter::contains(const stream& s, column keys, mutable_column found,

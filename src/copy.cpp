@@ -15,14 +15,18 @@ namespace {
 /// A random access takes far longer than other element-wise work.
 constexpr std::size_t indexed_grain = 1 << 13;
 
-/// Completes `job` with what is read and written, and runs it.
-void move_rows(const stream& s, const input_column& values, void* output, move_job& job,
-               std::size_t cpu_grain = indexed_grain) {
+/// Completes `job` with what is read and written. The result must outlive it.
+open_input complete(const stream& s, const input_column& values, void* output, move_job& job) {
   job.part_bytes = copy_word_bytes(values, output);
   job.parts = values.type().bytes() >> std::countr_zero(job.part_bytes);
   job.lanes = s.device().is_cuda() ? job.parts : 1;
-  const open_input input{s, values, job.part_bytes, job.from};
   job.to = output;
+  return {s, values, job.part_bytes, job.from};
+}
+
+void move_rows(const stream& s, const input_column& values, void* output, move_job& job,
+               std::size_t cpu_grain = indexed_grain) {
+  const open_input input = complete(s, values, output, job);
   if (s.device().is_cpu() && values.is_stored() &&
       (job.reads.data == nullptr) != (job.writes.data == nullptr)) {
     return cpu::move(job, cpu_grain);
@@ -30,9 +34,7 @@ void move_rows(const stream& s, const input_column& values, void* output, move_j
   if (job.from.data != nullptr || job.reads.data != nullptr || job.writes.data != nullptr) {
     return run_elementwise(s, job, cpu_grain);
   }
-  const series_job series{job.rows, job.from, 0, job.part_bytes, output};
-  if (s.device().is_cpu()) return cpu::run_series(series);
-  if constexpr (has_cuda) gpu::run_elementwise(s, series);
+  run_series(s, {job.rows, job.from, 0, job.part_bytes, output});
 }
 
 void copy_on_device(const char* name, const stream& s, const input_column& values,
@@ -93,11 +95,8 @@ bool scatter_by_claims(const stream& s, const input_column& values, void* output
   const slice_scratch winners = scratch_for_slices(
       s, job.limit, job.limit, [](std::size_t count) { return count * sizeof(std::uint32_t); });
   if (winners.items == 0) return false;
-  fill_bytes(s, winners.memory.data(), 0, winners.memory.size());
-  auto* rows = winners.memory.data<std::uint32_t>();
-  if constexpr (has_cuda) gpu::claim_targets(s, job, rows);
-  job.winners = rows;
-  move_rows(s, values, output, job);
+  const open_input input = complete(s, values, output, job);
+  if constexpr (has_cuda) gpu::scatter_by_claims(s, job, winners.memory.data<std::uint32_t>());
   return true;
 }
 
@@ -129,8 +128,7 @@ void scatter_in_order(const stream& s, const input_column& values, const column&
     return scatter_by_sorting(s, values, indices, output, job);
   }
   if (!values.is_stored()) return move_rows(s, values, output, job, job.rows);
-  const open_input input{s, values, values.type().bytes(), job.from};
-  job.to = output;
+  const open_input input = complete(s, values, output, job);
   cpu::scatter_in_order(s, job);
 }
 

@@ -5,6 +5,7 @@
 #include <bykey/runtime/dispatcher.hpp>
 
 #include "core/distinct_count.hpp"
+#include "core/narrow_keys.hpp"
 #include "runtime/platform.hpp"
 
 namespace bykey {
@@ -46,9 +47,16 @@ sketch_ref any_hyperloglog::ref(const stream& s, const char* call) const {
 }
 
 void any_hyperloglog::add(const stream& s, column keys, std::optional<column> mask) {
-  const char* name = "hyperloglog::add";
-  add_to_sketch(name, s,
-                {ref(s, name), field{keys}, keys.size, storage_.check_batch(name, s, keys, mask)});
+  call what{"hyperloglog::add", s, keys.size};
+  const sketch_ref sketch = ref(s, what.name);
+  masked_keys rows{field{keys}, keys.size, storage_.check_batch(what.name, s, keys, mask)};
+  const auto work = [&] {
+    const buffer shortened = shorten_narrow_keys(s, rows);
+    const sketch_batch batch{sketch, rows.keys, rows.count, rows.mask};
+    if (s.device().is_cpu()) return cpu::add_to_sketch(batch);
+    if constexpr (has_cuda) gpu::add_to_sketch(s, batch);
+  };
+  dispatch(what, work, work);
 }
 
 void any_hyperloglog::merge(const stream& s, const any_hyperloglog& other) {

@@ -23,12 +23,6 @@ double corrected_empty_share(double share) {
   return sum;
 }
 
-rank_counts tally(std::span<const std::uint32_t> registers) {
-  rank_counts with_rank{};
-  for (const std::uint32_t rank : registers) ++with_rank.at(rank);
-  return with_rank;
-}
-
 }  // namespace
 
 // Ertl's improved estimator (arXiv:1702.01284), which needs no table of corrections. Its term for
@@ -60,7 +54,7 @@ pending<rank_counts> count_ranks(const char* name, const stream& s, const sketch
   pending<rank_counts> with_rank{s};
   call what{name, s, sketch.size()};
   dispatch(
-      what, [&] { *with_rank.data() = tally({sketch.registers, sketch.size()}); },
+      what, [&] { cpu::count_ranks(sketch, with_rank.data()); },
       [&] {
         if constexpr (has_cuda) gpu::count_ranks(s, sketch, with_rank.data());
       });

@@ -32,6 +32,7 @@ struct sketch_batch {
 namespace cpu {
 void add_to_sketch(const sketch_batch& batch);
 void merge_sketch(const sketch_ref& sketch, const std::uint32_t* others);
+void count_ranks(const sketch_ref& sketch, rank_counts* with_rank);
 }  // namespace cpu
 
 namespace gpu {

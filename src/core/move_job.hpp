@@ -115,8 +115,6 @@ struct move_job {
   std::size_t first_read = 0;
   /// Of neighbouring equal `writes`, only the last counts.
   bool last_write_only = false;
-  /// If given, a row counts only if its number stands here at its target.
-  const std::uint32_t* winners = nullptr;
   /// What `writes` must stay below, or `reads` if there are no `writes`.
   std::size_t limit = SIZE_MAX;
   fault_reporter fault = {};
@@ -139,7 +137,6 @@ struct move_job::body : move_job {
     const std::size_t index = writes.data != nullptr ? target : source;
     if (index >= limit) return fault(index, limit);
     if (last_write_only && row + 1 < rows && writes[row + 1] == writes[row]) return;
-    if (winners != nullptr && winners[target] != row) return;
     Word* words = static_cast<Word*>(to) + target * parts;
     if (parts == 1) return store_as(words, from.at<Word>(source));
     for (std::size_t part = i - row * lanes; part < parts; part += lanes) {

@@ -63,4 +63,9 @@ void run_elementwise(const stream& s, const Job& job, std::size_t cpu_grain = de
   }
 }
 
+inline void run_series(const stream& s, const series_job& job) {
+  if (s.device().is_cpu()) return cpu::run_series(job);
+  if constexpr (has_cuda) gpu::run_elementwise(s, job);
+}
+
 }  // namespace bykey::detail

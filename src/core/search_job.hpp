@@ -31,6 +31,8 @@ struct search_job {
 template <class Order>
 struct word_comparison {
   using word = typename Order::word;
+  /// Whether a choice by the comparison is compiled without a branch.
+  static constexpr bool is_plain = !Order::floating;
   Order order;
 
   /// The least rank that does not precede the query. It wraps to 0 after the highest.
@@ -47,6 +49,7 @@ struct word_comparison {
 
 /// For 128-bit keys and for rows. The first word settles most comparisons.
 struct row_comparison {
+  static constexpr bool is_plain = false;
   row_order order;
 
   struct wanted_row {
@@ -91,24 +94,26 @@ struct search_body : search_job {
 
   BYKEY_INLINE void operator()(std::size_t group) const {
     decltype(comparison.query(*this, 0)) wanted[Group];
-    std::size_t low[Group] = {};
+    // Places count from 1 here: gcc clears an array of zeros in a way that is slow to start.
+    std::size_t low[Group];
     BYKEY_UNROLL
-    for (unsigned i = 0; i < Group; ++i) wanted[i] = comparison.query(*this, group * Group + i);
+    for (unsigned i = 0; i < Group; ++i) {
+      wanted[i] = comparison.query(*this, group * Group + i);
+      low[i] = 1;
+    }
     for (std::size_t choices = key_count + 1; choices > 1; choices -= choices / 2) {
       const std::size_t half = choices / 2;
       BYKEY_UNROLL
       for (unsigned i = 0; i < Group; ++i) {
         const std::size_t middle = low[i] + half;
-        const bool goes_up = comparison.precedes(*this, middle - 1, wanted[i]);
-        // The compiler would make a branch of a choice that follows a loop.
-        constexpr bool chooses = !std::is_same_v<Comparison, row_comparison>;
-        low[i] = chooses ? (goes_up ? middle : low[i]) : low[i] + half * goes_up;
+        const bool goes_up = comparison.precedes(*this, middle - 2, wanted[i]);
+        low[i] = Comparison::is_plain ? (goes_up ? middle : low[i]) : low[i] + half * goes_up;
       }
     }
     BYKEY_UNROLL
     for (unsigned i = 0; i < Group; ++i) {
       positions.set(group * Group + i,
-                    Comparison::follows_all(*this, wanted[i]) ? key_count : low[i]);
+                    Comparison::follows_all(*this, wanted[i]) ? key_count : low[i] - 1);
     }
   }
 };

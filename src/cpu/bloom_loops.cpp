@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "cpu/each_cell.hpp"
 #include "cpu/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -37,18 +38,30 @@ HWY_INLINE auto bits_of(std::uint64_t hash, std::size_t first) {
   return hn::Shl(hn::Set(tag, 1), hn::ShiftRight<27>(hn::Mul(low, hn::Load(tag, &salts[first]))));
 }
 
-template <class Word>
-void hash_words(const Word* keys, std::size_t count, std::uint64_t* HWY_RESTRICT hashes) {
-  for (std::size_t i = 0; i < count; ++i) {
-    hashes[i] = xxh64_of_word(keys[i], sizeof(Word));
+/// Narrow integers are hashed as 32 bits.
+template <class Integer>
+void hash_words(const bloom_batch& batch, std::uint64_t* HWY_RESTRICT hashes) {
+  using word = std::common_type_t<Integer, std::uint32_t>;
+  const auto* keys = reinterpret_cast<const Integer*>(batch.keys.data);
+  for (std::size_t i = 0, count = batch.count; i < count; ++i) {
+    hashes[i] = xxh64_of_word(static_cast<word>(keys[i]), sizeof(word));
   }
 }
 
 HWY_INLINE std::size_t hash_all(const bloom_batch& batch, std::uint64_t* HWY_RESTRICT hashes) {
+  const row_type key = batch.filter.key;
   if (batch.has_plain<std::uint64_t>()) {
-    hash_words(reinterpret_cast<const std::uint64_t*>(batch.keys.data), batch.count, hashes);
+    hash_words<std::uint64_t>(batch, hashes);
   } else if (batch.has_plain<std::uint32_t>()) {
-    hash_words(reinterpret_cast<const std::uint32_t*>(batch.keys.data), batch.count, hashes);
+    hash_words<std::uint32_t>(batch, hashes);
+  } else if (key == row_type_of<std::int16_t>) {
+    hash_words<std::int16_t>(batch, hashes);
+  } else if (key == row_type_of<std::uint16_t>) {
+    hash_words<std::uint16_t>(batch, hashes);
+  } else if (key == row_type_of<std::int8_t>) {
+    hash_words<std::int8_t>(batch, hashes);
+  } else if (key == row_type_of<std::uint8_t>) {
+    hash_words<std::uint8_t>(batch, hashes);
   } else {
     hash_any_keys(batch, hashes);
   }
@@ -56,8 +69,9 @@ HWY_INLINE std::size_t hash_all(const bloom_batch& batch, std::uint64_t* HWY_RES
 }
 
 HWY_INLINE std::size_t hash_wanted(const bloom_batch& batch, std::uint64_t* HWY_RESTRICT hashes) {
+  if (batch.mask == nullptr)
+    return hash_all(batch.slice(0, rows_that_count(batch.keys, batch.count)), hashes);
   hash_all(batch, hashes);
-  if (batch.mask == nullptr) return batch.count;
   std::size_t kept = 0;
   for (std::size_t i = 0; i < batch.count; ++i) {
     hashes[kept] = hashes[i];

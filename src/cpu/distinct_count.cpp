@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include <bykey/core/key_order.hpp>
 #include <bykey/cpu/parallel.hpp>
 
 #include "cpu/each_cell.hpp"
@@ -37,21 +38,21 @@ void hash_words(const sketch_ref sketch, const std::byte* data, std::size_t coun
     return;
   }
   for (std::size_t i = 0; i < count; ++i) {
-    hashes[i] = mix(sketch.seed ^ canonical_bits(keys[i], sketch.element));
+    hashes[i] = mix(sketch.seed ^
+                    canonical_bits<std::common_type_t<Word, unsigned>>(keys[i], sketch.element));
   }
 }
 
 /// Returns how many of the rows count.
 std::size_t hash_chunk(const sketch_batch batch, std::size_t first, std::size_t count,
                        std::uint64_t* hashes) {
-  if (batch.is_array_of<std::uint64_t>()) {
-    hash_words<std::uint64_t>(batch.sketch, batch.keys[first].data, count, hashes);
-    return count;
-  }
-  if (batch.is_array_of<std::uint32_t>()) {
-    hash_words<std::uint32_t>(batch.sketch, batch.keys[first].data, count, hashes);
-    return count;
-  }
+  const auto hash_as = [&]<class Word>(Word) {
+    if (!batch.is_array_of<Word>()) return false;
+    count = rows_that_count(batch.keys.from(first), count);
+    hash_words<Word>(batch.sketch, batch.keys[first].data, count, hashes);
+    return true;
+  };
+  if (visit_word(batch.keys.bytes, hash_as)) return count;
   return hash_any_rows(batch, first, count, hashes);
 }
 
@@ -68,6 +69,34 @@ void add_rows(const sketch_batch& batch, std::size_t begin, std::size_t end,
   }
 }
 
+/// Counting each rank by itself, in vectors of bytes, beats adding one to a count for each
+/// register.
+void count_ranks(const sketch_ref& sketch, rank_counts& with_rank) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  constexpr std::size_t block = 512;
+  const hn::CappedTag<std::uint8_t, 64> d;
+  with_rank = {};
+  std::uint32_t used = 0;
+  for (std::size_t first = 0; first < sketch.size(); first += block) {
+    alignas(64) std::uint8_t ranks[block] = {};
+    const std::uint32_t* registers = sketch.registers + first;
+    std::uint8_t highest = 0;
+    for (std::size_t i = 0; i < std::min<std::size_t>(block, sketch.size()); ++i) {
+      ranks[i] = static_cast<std::uint8_t>(registers[i]);
+      highest = std::max(highest, ranks[i]);
+    }
+    for (std::uint8_t rank = 1; rank <= highest; ++rank) {
+      std::uint32_t count = 0;
+      for (std::size_t i = 0; i < block; i += hn::Lanes(d)) {
+        count += hn::CountTrue(d, hn::Eq(hn::Load(d, ranks + i), hn::Set(d, rank)));
+      }
+      with_rank.at(rank) += count;
+      used += count;
+    }
+  }
+  with_rank[0] = sketch.size() - used;
+}
+
 }  // namespace
 }  // namespace bykey::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -77,6 +106,7 @@ namespace bykey::detail::cpu {
 namespace {
 
 HWY_EXPORT(add_rows);
+HWY_EXPORT(count_ranks);
 
 }  // namespace
 
@@ -109,6 +139,10 @@ void add_to_sketch(const sketch_batch& batch) {
     const std::scoped_lock lock{mutex};
     merge_sketch(batch.sketch, mine.data());
   });
+}
+
+void count_ranks(const sketch_ref& sketch, rank_counts* with_rank) {
+  HWY_DYNAMIC_DISPATCH(count_ranks)(sketch, *with_rank);
 }
 
 void merge_sketch(const sketch_ref& sketch, const std::uint32_t* others) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include <bykey/core/field.hpp>
 
@@ -19,6 +20,14 @@ template <class Visit>
   static_cast<void>(loop(1, 1) || loop(2, 2) || loop(4, 4) || loop(8, 8) || loop(12, 4) ||
                     loop(16, 8) || loop(32, 8) || loop(64, 8) ||
                     loop(cells.bytes, cells.alignment));
+}
+
+/// 1 if all `count` cells have the same bytes, else `count`. A sketch needs only one of them, and
+/// the updates of the rest would each wait for the one before.
+inline std::size_t rows_that_count(field cells, std::size_t count) {
+  if (count < 2 || cells.stride != cells.bytes || cells[0].word(0) != cells[count - 1].word(0))
+    return count;
+  return std::memcmp(cells.data, cells[1].data, (count - 1) * cells.bytes) == 0 ? 1 : count;
 }
 
 }  // namespace bykey::detail::cpu

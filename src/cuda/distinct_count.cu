@@ -1,8 +1,6 @@
 // Each block keeps a sketch in shared memory, and raises the registers once, at its end.
 #include "core/distinct_count.hpp"
 
-#include <cuda/atomic>
-
 #include <bykey/cuda/launch.cuh>
 
 #include "core/scratch.hpp"
@@ -23,14 +21,9 @@ __device__ void raise_now(const sketch_ref& sketch, high_hashes& recent, std::ui
   if (recent.is_new(hash)) atomic_raise(sketch.registers + index, rank);
 }
 
-__device__ std::uint32_t peek(std::uint32_t& word) {
-  return cuda::atomic_ref<std::uint32_t, cuda::thread_scope_block>{word}.load(
-      cuda::memory_order_relaxed);
-}
-
-/// Bit j of the result is set if the rank of the j-th key does not fit the form. Atomics of a warp
-/// on one word run one after another, where reads do not. So for keys that repeat, `ReadsFirst`
-/// leaves out the atomics that would change nothing.
+/// Bit j of the result is set if the rank of the j-th last key does not fit the form. Atomics of a
+/// warp on one word run one after another, where reads do not. So for keys that repeat,
+/// `ReadsFirst` leaves out the atomics that would change nothing.
 template <bool ReadsFirst, class Form, class Word, unsigned Count>
 __device__ std::uint32_t note_all(const Form& form, std::uint32_t* words, std::uint64_t seed,
                                   const Word (&keys)[Count]) {
@@ -42,8 +35,8 @@ __device__ std::uint32_t note_all(const Form& form, std::uint32_t* words, std::u
     bool any_change = !ReadsFirst;
 #pragma unroll
     for (unsigned j = 0; j < together; ++j) {
-      notes[j] = form.note_for(mix(seed ^ keys[first + j]));
-      if (!notes[j].fits) too_high |= 1U << (first + j);
+      notes[j] = form.note_for(high_half(seed, keys[first + j]));
+      too_high = __funnelshift_l(notes[j].margin, too_high, 1);
       if (ReadsFirst) any_change |= Form::changes(peek(words[notes[j].word]), notes[j].value);
     }
     if (!any_change) continue;
@@ -51,6 +44,20 @@ __device__ std::uint32_t note_all(const Form& form, std::uint32_t* words, std::u
     for (const note& each : notes) Form::apply(words[each.word], each.value);
   }
   return too_high;
+}
+
+/// `keys[index]`, by halving. Indexing at run time would move them out of registers.
+template <class Word, unsigned Count>
+__device__ Word pick(const Word (&keys)[Count], unsigned index) {
+  if constexpr (Count == 1) {
+    return keys[0];
+  } else {
+    Word half[Count / 2];
+#pragma unroll
+    for (unsigned j = 0; j < Count / 2; ++j)
+      half[j] = (index & Count / 2) != 0 ? keys[j + Count / 2] : keys[j];
+    return pick(half, index);
+  }
 }
 
 /// Adds the whole tiles of an array of words, and returns how many rows those are.
@@ -83,12 +90,8 @@ __device__ std::size_t add_tiles(const sketch_batch& batch, Form form, std::uint
                                      : note_all<false>(form, words, batch.sketch.seed, mine);
     // A warp takes a turn for each high rank of its unluckiest lane, not for each key.
     for (; too_high != 0; too_high &= too_high - 1) {
-      // Indexing `mine` at run time would move it out of registers.
-      const std::uint32_t lowest = too_high & (0 - too_high);
-      Word key = 0;
-#pragma unroll
-      for (unsigned j = 0; j < each; ++j) key = (lowest >> j & 1) != 0 ? mine[j] : key;
-      raise_now(batch.sketch, recent, mix(batch.sketch.seed ^ key));
+      raise_now(batch.sketch, recent,
+                mix(batch.sketch.seed ^ pick(mine, each - 1 - lowest_bit(too_high))));
     }
   }
   return end;
@@ -110,9 +113,9 @@ __global__ void __launch_bounds__(sketch_threads, 1)
   for (std::size_t row = done + thread_in_grid(); row < batch.count; row += threads_in_grid()) {
     const std::uint64_t hash = batch.sketch.hash(batch.keys[row]);
     if (!batch.wants(row)) continue;
-    const auto [word, value, fits] = form.note_for(hash);
+    const auto [word, value, margin] = form.note_for(hash >> 32);
     if (Form::changes(peek(words[word]), value)) Form::apply(words[word], value);
-    if (!fits) raise_now(batch.sketch, recent, hash);
+    if (margin < 0) raise_now(batch.sketch, recent, hash);
   }
   __syncthreads();
   // Blocks end together. Each starts at another word, so that they do not queue for the same ones.
@@ -151,8 +154,7 @@ bool add_through_blocks(const stream& s, const sketch_batch& batch) {
     return true;
   }
   rank_bits form{sketch.precision, 0, nullptr};
-  form.ranks = std::min<unsigned>(8 * (room - sizeof(std::uint32_t)) / sketch.size(),
-                                  unsigned{rank_bits::most_ranks});
+  form.ranks = std::min<unsigned>(8 * room / sketch.size(), unsigned{rank_bits::most_ranks});
   const std::size_t bytes = form.word_count() * sizeof(std::uint32_t);
   const slice_scratch scratch = scratch_for_slices(s, 1, 1, [&](std::size_t) { return bytes; });
   if (form.ranks < 2 || scratch.items == 0) return false;

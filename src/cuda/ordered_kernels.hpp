@@ -13,8 +13,8 @@ namespace gpu {
 
 void scan_builtin(const stream& s, const scan_job& job, element_type element, operation code);
 void sort(const stream& s, const sort_job& job);
-/// Leaves in `winners`, which starts as zeros, the last row that writes each target.
-void claim_targets(const stream& s, const move_job& job, std::uint32_t* winners);
+/// Lets only the last row of each target write it. `winners` is scratch, a word for each target.
+void scatter_by_claims(const stream& s, const move_job& job, std::uint32_t* winners);
 template <class Job>
 void run_elementwise(const stream& s, const Job& job);
 

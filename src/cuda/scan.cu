@@ -7,6 +7,7 @@
 #include "core/builtin_operators.hpp"
 #include "core/scratch.hpp"
 #include "cuda/ordered_kernels.hpp"
+#include "cuda/reduce.cuh"
 
 namespace bykey::detail::gpu {
 namespace {
@@ -93,7 +94,13 @@ void scan_builtin(const stream& s, const scan_job& job, element_type element, op
   if (element == element_type::float32 && job.part_bytes == sizeof(four_floats)) {
     return scan<four_floats>(s, job, plus{});
   }
-  visit_operator(element, code, [&]<class T>(T, const auto& op) { scan<T>(s, job, op); });
+  visit_operator(element, code, [&]<class T, class Operator>(T, const Operator& op) {
+    if constexpr (std::is_same_v<Operator, plus>) {
+      if (job.output == scan_output::total && job.values.is_array_of(sizeof(T)))
+        return add_up<T>(s, job);
+    }
+    has_few_segments(job) ? fold_few_segments<T>(s, job, op) : scan<T>(s, job, op);
+  });
 }
 
 }  // namespace bykey::detail::gpu

@@ -82,9 +82,19 @@ BYKEY_TEST_LIST("minima and maxima of every type", "[scan]", compared_types) {
   bk::gather(s, edges, bt::uniform<int>(s, size / 2, 3, 0, edges.size() - 1),
              bk::into(values.slice(size / 2, size / 2)));
   for (const std::size_t longest : {6, 3'000}) {
-    check_folds(s, values, {size}, longest, bk::minimum{});
+    check_folds(s, values, {16'000, size}, longest, bk::minimum{});
     check_folds(s, values, {size}, longest, bk::maximum{});
   }
+}
+
+BYKEY_TEST_LIST("sums of long arrays, aligned or not", "[scan]", summed_types) {
+  const bk::stream s = BYKEY_STREAM();
+  const auto all = summable<TestType>(s, 300'007);
+  const auto values = all.slice(GENERATE(0, 1), all.size() - 1);
+  const std::vector<TestType> host = bk::to_host(s, values);
+  CHECK_THAT(std::vector{bk::reduce(s, values, host[5]).get()},
+             bt::bitwise_equals(
+                 s, reference::fold(host, {0, std::ssize(host)}, host[5], bk::plus{}).segments));
 }
 
 TEST_CASE("a sum of bools is their or", "[scan]") {
@@ -181,10 +191,11 @@ TEST_CASE("constant and counting inputs need no memory", "[scan]") {
 
 TEST_CASE("segments may be empty and need not cover the values", "[scan]") {
   const bk::stream s = BYKEY_STREAM();
-  const auto values = summable<int>(s, 50'000);
+  const int unit = GENERATE(32, 128);
+  const auto values = summable<int>(s, 391 * unit);
   std::vector<std::int64_t> offsets = bt::uniform<std::int64_t>(s, 3'000, 1, 1, 390).to_host(s);
-  for (std::int64_t& offset : offsets) offset *= 128;
-  offsets.insert(offsets.end(), GENERATE(0, 3), 50'000);
+  for (std::int64_t& offset : offsets) offset *= unit;
+  offsets.insert(offsets.end(), GENERATE(0, 3), values.size());
   std::ranges::sort(offsets);
   const std::vector<int> narrow(offsets.begin(), offsets.end());
   CHECK_THAT(bk::segmented_reduce(s, values, bk::vector{s, narrow}, 9),

@@ -83,6 +83,21 @@ TEST_CASE("large batches give the same filter on every plan and thread count", "
   }
 }
 
+BYKEY_TEST_LIST("a long batch of narrow keys gives the filter of the direct plan", "[bloom]",
+                type_list<std::int8_t, std::int16_t, bk::half>) {
+  const bk::stream s = BYKEY_STREAM();
+  const auto all = zipf<TestType>(s, 600'003, 1, sizeof(TestType) == 1 ? 200 : 50'000, 1.5);
+  const auto keys = all.slice(GENERATE(0, 1), all.size() - 1);
+  const auto mask = uniform<bk::flag>(s, keys.size(), 2, 0, 1);
+  const bool masked = GENERATE(false, true);
+  const auto filled = [&](bk::plan plan) {
+    bk::bloom_filter<TestType> filter{s, 1 << 17, plan};
+    masked ? filter.add_if(s, keys, mask) : filter.add(s, keys);
+    return filter.to_bytes(s);
+  };
+  CHECK((filled(bk::plan::automatic) == filled(bk::plan::direct)));
+}
+
 BYKEY_TEST("filters far larger than the cache agree on every plan", "[bloom][large]") {
   const bk::stream s = BYKEY_STREAM();
   const std::size_t size = GENERATE(40'000'000, 300'000'000, 1'000'000'000, 4'400'000'000);

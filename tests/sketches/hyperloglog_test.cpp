@@ -81,13 +81,14 @@ TEST_CASE("merged halves equal the whole, on any device and thread count", "[hyp
 }
 
 BYKEY_TEST_LIST("repeated keys give the same registers at every precision", "[hyperloglog]",
-                type_list<std::uint32_t, std::uint64_t>) {
+                type_list<std::uint16_t, std::uint32_t, std::uint64_t>) {
   limited_memory memory;
   const bk::stream s = BYKEY_STREAM();
   const bk::stream host{bk::device::cpu()};
   const int precision = GENERATE(4, 14, 16, 17, 18);
   const std::size_t count = (std::size_t{8} << precision) + 40'000;
-  const auto keys = zipf<TestType>(s, count, 1, GENERATE(1, 3, 1'000'000));
+  const auto keys =
+      zipf<TestType>(s, count, 1, GENERATE(1, 3, sizeof(TestType) > 2 ? 1'000'000 : 60'000));
   bk::hyperloglog<TestType> expected{host, precision};
   expected.add(host, keys.to_host(s));
   for (const std::size_t scratch : {limited_memory::no_limit, std::size_t{0}}) {

@@ -166,9 +166,11 @@ class scanner {
   const grid_scan<sum, Operator> grid_;
 };
 
-// Five blocks a multiprocessor leave each thread 48 registers, which narrow types do not exceed.
+// Five blocks a multiprocessor leave each thread 48 registers, which sums of 8 bytes would exceed.
 template <class T, class Operator>
-__global__ void __launch_bounds__(scan_threads, sizeof(T) <= 8 ? 5 : 1)
+__global__ void __launch_bounds__(scan_threads, sizeof(T) <= 4   ? 5
+                                                : sizeof(T) <= 8 ? 4
+                                                                 : 1)
     scan_kernel(const __grid_constant__ scan_job job, const __grid_constant__ scan_tiling tiling,
                 const __grid_constant__ Operator op) {
   extern __shared__ __align__(128) sixteen_bytes scan_memory[];
