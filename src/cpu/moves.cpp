@@ -18,6 +18,8 @@ namespace {
 /// How many rows ahead a wide row is fetched, or one that is written, in an array beyond L2.
 constexpr std::size_t lead = 16;
 constexpr std::size_t cached_bytes = 1 << 20;
+/// An output this large is beyond the last cache.
+constexpr std::size_t fewest_streamed_bytes = 32 << 20;
 
 /// The index may be bad.
 template <bool Writes, class Size>
@@ -133,10 +135,9 @@ bool scatter_by_regions(const stream& s, const move_job& job) {
 void stream_row(std::byte* to, const std::byte* from, std::size_t bytes) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::CappedTag<std::uint32_t, 4> d;
-  const hn::Repartition<std::uint8_t, decltype(d)> byte_d;
-  for (std::size_t at = 0; at < bytes; at += hn::Lanes(byte_d)) {
-    const auto part = hn::LoadU(byte_d, reinterpret_cast<const std::uint8_t*>(from + at));
-    hn::Stream(hn::BitCast(d, part), d, reinterpret_cast<std::uint32_t*>(to + at));
+  for (std::size_t at = 0; at < bytes; at += sizeof(std::uint32_t) * hn::Lanes(d)) {
+    hn::Stream(hn::LoadU(d, reinterpret_cast<const std::uint32_t*>(from + at)), d,
+               reinterpret_cast<std::uint32_t*>(to + at));
   }
 }
 
@@ -146,12 +147,14 @@ void scatter_share(const move_job& job, std::size_t low, std::size_t high) {
   constexpr std::size_t block = 2048;
   const std::size_t span = high < job.limit ? high - low : 0 - low;
   auto* const to = static_cast<std::byte*>(job.to);
-  const bool is_far = reinterpret_cast<std::uintptr_t>(to) % line_bytes == 0 &&
-                      job.limit * job.from.stride >= 32 * cached_bytes;
+  const bool may_stream = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128 &&
+                          job.part_bytes >= 4 &&
+                          reinterpret_cast<std::uintptr_t>(to) % line_bytes == 0 &&
+                          job.limit * job.from.stride >= fewest_streamed_bytes;
   std::uint16_t mine[block + lead] = {};
   visit_indices(job.writes, [&](const auto* all) {
     visit_size(job.from.stride, [&, limit = job.limit](auto size) {
-      const bool streams = size % line_bytes == 0 && is_far;
+      const bool streams = size % line_bytes == 0 && may_stream;
       for (std::size_t first = 0; first < job.rows; first += block) {
         const auto* indices = all + first;
         const std::byte* from = job.from.data + first * size;
