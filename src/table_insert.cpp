@@ -98,9 +98,11 @@ std::size_t table::insert_lead(call& what, const insert_batch& batch) {
   const std::size_t room_before = capacity();
   std::size_t done = 0;
   while (done < batch.count && bytes() < 4 * small_bytes) {
-    if (size_bound_ + least_room > capacity()) {
-      if (done > 0 && (size_bound_ > done - done / 64 || bytes() > small_bytes)) break;
-      rebuild(what.name, what.on, std::max(2 * least_room, 4 * capacity()));
+    if (size_bound_ + std::min(least_room, batch.count - done) > capacity()) {
+      const bool seldom_repeat = done > 0 && size_bound_ > done - done / 64;
+      if (seldom_repeat ? batch.count > 8 * few_keys : bytes() > small_bytes) break;
+      rebuild(what.name, what.on,
+              seldom_repeat ? batch.count : std::max(2 * least_room, 4 * capacity()));
     }
     const insert_batch part = batch.slice(done, capacity() - size_bound_);
     engine_->insert(what, storage_.ref(), part);
@@ -191,6 +193,8 @@ std::size_t table::most_new_keys(const char* name, const stream& s, const insert
   // Where the batch dwarfs the table, keys that are present make little difference.
   const std::size_t distinct = batch.count / 8 > size ? bound(nullptr) : batch.count;
   if (size + distinct <= capacity() || distinct / 8 > size) return distinct;
+  // Nor do they where growing for them costs less than another pass over the rows.
+  if (device_.is_cpu() && distinct < batch.count / 4) return distinct;
 
   const slice_scratch scratch =
       scratch_for_slices(s, batch.count, batch.count, [](std::size_t rows) { return rows; });

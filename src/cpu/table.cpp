@@ -39,13 +39,18 @@ void engine::erase(call&, const table_ref& table, const lookup_batch& batch) con
 }
 
 void engine::copy_items(const stream& s, const table_ref& from, const table_ref& to) const {
-  clear_table(s, to);
-  if (to.seed == from.seed) {
-    // A task reads up to one old segment that is not its own.
-    const std::size_t task_segments = rehash_buckets / (to.segment_mask + 1);
-    parallel_ranges(to.segment_count(), task_segments, [&](std::uint32_t begin, std::uint32_t end) {
-      atomic_add(&to.state->size, loops_.fast.rehash(from, to, begin, end));
-    });
+  const bool keeps_order = to.seed == from.seed;
+  clear_table(s, to, keeps_order ? to.bucket_count : 0);
+  if (keeps_order) {
+    // A task reads up to one old segment that is not its own. It clears its own into its cache.
+    const std::size_t each = to.segment_mask + 1;
+    const std::size_t bytes_each = each * to.shape.bytes();
+    parallel_ranges(
+        to.segment_count(), rehash_buckets / each, [&](std::uint32_t begin, std::uint32_t end) {
+          std::memset(to.buckets + begin * bytes_each, 0xff, (end - begin) * bytes_each);
+          std::memset(to.marks + begin * each, 0, (end - begin) * each);
+          atomic_add(&to.state->size, loops_.fast.rehash(from, to, begin, end));
+        });
   }
   // One more slot is the side bucket's.
   parallel_ranges(from.slot_count() + 1, 16 * task_items,

@@ -32,8 +32,12 @@ void list_words(const fast_loops& loops, const table_ref& table, const slot_read
   if (count == 0) return;
   if (end == slots.buckets() && slots.occupied(table.bucket_count) != 0) keys[count - 1] = ~Word{0};
   const std::size_t first = atomic_add(out.count, count);
-  write_words(out.keys.from(first), keys, count);
-  if (table.value_bytes > 0) write_words(out.values.from(first), values, count);
+  const auto write = [&](mutable_field to, const Word* words) {
+    if (to.bytes != sizeof(Word)) return write_words(to, words, count);
+    std::memcpy(to.data, words, count * sizeof(Word));
+  };
+  write(out.keys.from(first), keys);
+  if (table.value_bytes > 0) write(out.values.from(first), values);
 }
 
 void list_rows(const fast_loops&, const table_ref& table, const slot_reader& slots,

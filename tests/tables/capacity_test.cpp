@@ -106,6 +106,56 @@ TEST_CASE("growth keeps the keys that a full segment sent on to the next", "[tab
   REQUIRE(map.erase(s, keys).get() == keys.size());
 }
 
+TEST_CASE("keys among many misses are found, however they came in", "[table]") {
+  const bk::stream s{bk::device::cpu()};
+  constexpr std::size_t count = 60'000;
+  const auto all = distinct<std::uint64_t>(s, 8 * count, 1);
+  std::vector<std::uint64_t> keys{~std::uint64_t{0}};
+  for (std::size_t i = 1; i < count; ++i) keys.push_back(all.data()[8 * i]);
+  auto queries = all.to_host(s);
+  queries[0] = keys[0];
+  const auto some = [&](std::size_t third) {
+    return bk::span{keys}.slice(third * count / 3, count / 3);
+  };
+
+  growing64 map{s, count, EVERY_PLAN()};
+  map.insert(s, some(0), some(0));
+  const auto view = map.view(s);
+  for (std::size_t i = count / 3; i < count / 3 * 2; ++i)
+    static_cast<void>(view.insert(keys[i], 0));
+  map.erase(s, some(0).slice(1, 1));
+  map.insert(s, keys, keys);
+  CHECK(map.count(s, queries).get() == count);
+  map.reserve(s, 4 * count);
+  CHECK(map.count(s, queries).get() == count);
+  map.rehash(s);
+  CHECK(map.count(s, queries).get() == count);
+  // So much erasing makes the next insert work out the marks afresh.
+  map.erase(s, some(2));
+  map.insert(s, some(2).slice(0, 1), some(2).slice(0, 1));
+  CHECK(map.count(s, queries).get() == count / 3 * 2 + 1);
+}
+
+TEST_CASE("a first batch that runs out of memory leaves the table empty", "[table]") {
+  limited_memory memory;
+  const bk::stream s = BYKEY_STREAM();
+  const bk::stream failing = s.with_memory(memory);
+  const auto keys = sampled<std::uint64_t>(s, 50'000, 1, GENERATE(10, 3000, 1'000'000));
+  const std::size_t count = bk::unique(s, keys).keys.size();
+  for (std::size_t n = 1, refusals = 0; refusals + 1 == n; ++n) {
+    growing64 map{failing};
+    memory.fail_allocation(n);
+    try {
+      map.insert(failing, keys, keys);
+    } catch (const bk::out_of_memory&) {
+      REQUIRE(map.size(s).get() == 0);
+      REQUIRE(map.insert(s, keys, keys).get() == bk::insert_counts{count, keys.size() - count, 0});
+    }
+    REQUIRE_THAT(map.find(s, keys).values, equals(s, keys));
+    refusals = memory.stats().refusals;
+  }
+}
+
 TEST_CASE("any part of a listing is spread over the whole table", "[table]") {
   const bk::stream s = BYKEY_STREAM();
   constexpr std::size_t count = 400'000;

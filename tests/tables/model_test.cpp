@@ -22,16 +22,17 @@ void run_random_calls(modelled_table& table, const bk::stream& s, std::uint64_t 
   for (int step = 0; step < steps; ++step) {
     const std::size_t count = random() % (most_rows >> (random() % 3 == 0 ? random() % 8 : 0) | 1);
     const std::size_t first = random() % key_count;
-    const auto spread = random() % 4;
+    const auto spread = random() % 5;
     const bool masked = random() % 4 == 0;
     modelled_table::rows keys;
     modelled_table::rows values;
     std::vector<bk::flag> mask;
     for (std::size_t i = 0; i < count; ++i) {
-      // Distinct keys, a few repeats, many repeats, or some very hot keys.
+      // Distinct keys, a few repeats, many repeats, long runs, or some very hot keys.
       const std::size_t offset = spread == 0   ? i
                                  : spread == 1 ? (random() % 100 == 0 ? random() % count : i)
                                  : spread == 2 ? random() % count
+                                 : spread == 3 ? i / 3000
                                                : (random() % 2 == 0 ? random() % 3 : i);
       keys.push_back(pool[(first + offset) % key_count]);
       values.push_back(random_bytes(table.value_bytes()));

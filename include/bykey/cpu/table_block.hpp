@@ -22,7 +22,7 @@ inline constexpr std::size_t block_items = 1024;
 /// A reader with what else differs between instruction sets. This one serves any.
 template <bool Racing>
 struct plain_reader : word_reader<Racing> {
-  /// Runs a loop in a function of its own, where it has all registers.
+  /// Runs a loop in a function of its own, where it has all registers, and which its callers share.
   template <class Loop>
   [[gnu::noinline, gnu::flatten]] static void run(const Loop loop) {
     loop();
@@ -37,10 +37,9 @@ struct plain_reader : word_reader<Racing> {
   }
 };
 
-/// Reads the cells of `from` as words. Returns them where they lie if that needs no copy.
 template <class Word>
-BYKEY_LOOP const Word* words_of(field from, std::size_t count, element_type element,
-                                Word* __restrict copy) {
+BYKEY_LOOP void copy_words(field from, std::size_t count, element_type element,
+                           Word* __restrict copy) {
   const auto each = [&]<class Stored>(Stored) __attribute__((always_inline)) {
     for (std::size_t i = 0; i < count; ++i)
       copy[i] = load_as<Stored>(from.data + i * sizeof(Stored));
@@ -54,7 +53,6 @@ BYKEY_LOOP const Word* words_of(field from, std::size_t count, element_type elem
       for (std::size_t i = 0; i < count; ++i) copy[i] = static_cast<Word>(from[i].word(0));
     }
   } else if (from.bytes == sizeof(Word)) {
-    if (!is_floating(element)) return reinterpret_cast<const Word*>(from.data);
     each(Word{});
   } else if (from.bytes == 4) {
     each(std::uint32_t{});
@@ -66,6 +64,14 @@ BYKEY_LOOP const Word* words_of(field from, std::size_t count, element_type elem
   if (is_floating(element)) {
     for (std::size_t i = 0; i < count; ++i) copy[i] = canonical_bits(copy[i], element);
   }
+}
+
+/// Reads the cells of `from` as words. Returns them where they lie if that needs no copy.
+template <class Reader, class Word>
+BYKEY_LOOP const Word* words_of(field from, std::size_t count, element_type element, Word* copy) {
+  if (from.holds<Word>() && from.stride == from.bytes && !is_floating(element))
+    return reinterpret_cast<const Word*>(from.data);
+  Reader::run([=]() __attribute__((always_inline)) { copy_words(from, count, element, copy); });
   return copy;
 }
 
@@ -153,7 +159,7 @@ struct row_list {
 };
 
 /// Writes what each key's slot holds, and its hash, as `table_core::query_for` gives them.
-template <class Layout>
+template <class Layout, class Reader>
 BYKEY_LOOP void hash_rows(const table_ref& table, field keys, std::size_t count,
                           std::uint32_t* __restrict words, std::uint32_t* __restrict hashes) {
   std::uint64_t bits[block_items];
@@ -166,7 +172,7 @@ BYKEY_LOOP void hash_rows(const table_ref& table, field keys, std::size_t count,
       for (std::uint32_t at = 0; at < keys.bytes; at += 8) {
         std::uint64_t copy[group];
         const field part{keys[first].data + at, keys.stride, std::min(keys.bytes - at, 8U)};
-        const std::uint64_t* next = words_of(part, size, table.key_element, copy);
+        const std::uint64_t* next = words_of<Reader>(part, size, table.key_element, copy);
         for (std::size_t i = 0; i < size; ++i) bits[first + i] = mix(bits[first + i] ^ next[i]);
       }
     }
@@ -184,32 +190,36 @@ template <class Layout>
 struct key_block {
   using word = typename Layout::word;
 
+  template <class Reader>
   BYKEY_LOOP void read(const table_ref& table, field keys, std::size_t rows) {
     if constexpr (Layout::has_rows) {
-      hash_rows<Layout>(table, keys, rows, copy, hashes);
+      hash_rows<Layout, Reader>(table, keys, rows, copy, hashes);
       take_hashed(table, rows);
     } else {
-      take(table, words_of(keys, rows, table.key_element, copy), rows);
+      take<Reader>(table, words_of<Reader>(keys, rows, table.key_element, copy), rows);
     }
   }
 
   /// For a word layout. `keys` may be `copy`, and are at least one.
+  template <class Reader>
   BYKEY_LOOP void take(const table_ref& table, const word* keys, std::size_t rows) {
-    if (rows == 0) __builtin_unreachable();
-    const word first = keys[0];
-    word changes = first ^ keys[rows - 1];
-    if (changes == 0) {
-      for (std::size_t i = 0; i < rows; ++i) changes |= keys[i] ^ first;
-    }
-    const std::size_t size = changes == 0 ? 1 : rows;
-    const std::uint64_t seed = table.seed;
-    for (std::size_t i = 0; i < size; ++i) hashes[i] = hash_word(keys[i], seed);
-    take_hashed(table, size, keys);
+    Reader::run([=, this, seed = table.seed, side = table.bucket_count]()
+                    __attribute__((always_inline)) {
+                      if (rows == 0) __builtin_unreachable();
+                      const word first = keys[0];
+                      word changes = first ^ keys[rows - 1];
+                      if (changes == 0) {
+                        for (std::size_t i = 0; i < rows; ++i) changes |= keys[i] ^ first;
+                      }
+                      const std::size_t size = changes == 0 ? 1 : rows;
+                      for (std::size_t i = 0; i < size; ++i) hashes[i] = hash_word(keys[i], seed);
+                      find_homes(side, size, keys);
+                    });
   }
 
   /// `copy` and `hashes` have been filled.
   BYKEY_LOOP void take_hashed(const table_ref& table, std::size_t rows) {
-    take_hashed(table, rows, copy);
+    find_homes(table.bucket_count, rows, copy);
   }
 
   /// Holds no cell.
@@ -229,8 +239,7 @@ struct key_block {
   alignas(64) std::uint32_t buckets[block_items];
 
  private:
-  BYKEY_LOOP void take_hashed(const table_ref& table, std::size_t rows, const word* keys) {
-    const std::uint32_t side = table.bucket_count;
+  BYKEY_LOOP void find_homes(std::uint32_t side, std::size_t rows, const word* keys) {
     for (std::size_t i = 0; i < rows; ++i) buckets[i] = scale(hashes[i], side);
     count = rows;
     words = keys;

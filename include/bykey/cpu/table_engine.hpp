@@ -68,12 +68,14 @@ using fast_item = std::conditional_t<Layout::has_rows, row_item<Layout>, word_it
     }                                                                                             \
     [[gnu::flatten]] static std::size_t pack(const table_ref& table, const insert_batch& batch,   \
                                              std::size_t first, std::size_t count, void* items) { \
-      return pack_block<Layout>(table, batch, first, count, static_cast<Item*>(items));           \
+      return pack_block<Layout, Reader<false>>(table, batch, first, count,                        \
+                                               static_cast<Item*>(items));                        \
     }                                                                                             \
     [[gnu::flatten]] static void sort(const table_ref& table, const insert_batch& batch,          \
                                       std::size_t first, std::size_t count, region_map regions,   \
                                       void* sorted, std::uint16_t* starts) {                      \
-      sort_tile<Layout>(table, batch, first, count, regions, static_cast<Item*>(sorted), starts); \
+      sort_tile<Layout, Reader<false>>(table, batch, first, count, regions,                       \
+                                       static_cast<Item*>(sorted), starts);                       \
     }                                                                                             \
     [[gnu::flatten]] static insert_counts insert(const table_ref& table,                          \
                                                  const insert_batch& batch, void* items,          \

@@ -74,14 +74,14 @@ BYKEY_LOOP insert_counts insert_block(const table_ref& shared_table,
 
   key_block<Layout> keys;
   if (items == nullptr) {
-    keys.read(table, batch.keys, count);
+    keys.template read<Reader>(table, batch.keys, count);
   } else {
     for (std::size_t i = 0; i < count; ++i) keys.copy[i] = items[i].words[0];
     if constexpr (Item::has_row) {
       for (std::size_t i = 0; i < count; ++i) keys.hashes[i] = items[i].hash;
       keys.take_hashed(table, count);
     } else {
-      keys.take(table, keys.copy, count);
+      keys.template take<Reader>(table, keys.copy, count);
     }
   }
   // The table's size is that before the block.
@@ -92,7 +92,7 @@ BYKEY_LOOP insert_counts insert_block(const table_ref& shared_table,
     if (batch.numbers_keys) {
       for (std::size_t i = 0; i < count; ++i) copy[i] = first_number + i;
     } else if (items == nullptr) {
-      values = words_of(batch.values, count, {}, copy);
+      values = words_of<Reader>(batch.values, count, {}, copy);
     } else if constexpr (Item::has_row) {
       for (std::size_t i = 0; i < count; ++i) copy[i] = batch.values[row_of(i)].word(0);
     } else {

@@ -49,12 +49,9 @@ BYKEY_LOOP bool mostly_absent(const table_ref& table, const key_block<Layout>& k
   return tagged < sample * 3 / 4;
 }
 
-/// Moves each key on to the first bucket that has its word, and writes which slots do: none if the
-/// key is absent. In a row layout a match is only likely. Returns false if a probe may have given
-/// up.
 template <class Core, class Layout>
-BYKEY_LOOP bool locate(const Core& core, key_block<Layout>& keys, bool has_holes,
-                       slot_mask<Layout>* __restrict matches) {
+BYKEY_LOOP bool probe_block(const Core& core, key_block<Layout>& __restrict keys, bool has_holes,
+                            slot_mask<Layout>* __restrict matches) {
   const table_ref& table = core.ref();
   const std::size_t count = keys.count;
   const auto* words = keys.words;
@@ -112,6 +109,20 @@ BYKEY_LOOP bool locate(const Core& core, key_block<Layout>& keys, bool has_holes
   return left.size == 0;
 }
 
+/// Moves each key on to the first bucket that has its word, and writes which slots do: none if the
+/// key is absent. In a row layout a match is only likely. Returns false if a probe may have given
+/// up.
+template <class Layout, class Reader>
+BYKEY_LOOP bool locate(const table_core<Layout, Reader>& core, key_block<Layout>& keys,
+                       bool has_holes, slot_mask<Layout>* matches) {
+  bool is_sure = false;
+  Reader::run([&, has_holes, matches]() __attribute__((always_inline)) {
+    const table_core<Layout, Reader> mine = core;  // No store can change a local copy.
+    is_sure = probe_block(mine, keys, has_holes, matches);
+  });
+  return is_sure;
+}
+
 /// Calls `visit(i, position)` in order for the keys of a row layout that are present.
 template <class Core, class Layout, class Visit>
 BYKEY_LOOP void for_each_row_found(const Core& core, const key_block<Layout>& block, field keys,
@@ -147,7 +158,7 @@ BYKEY_LOOP std::size_t lookup_block(const table_ref& table, const lookup_batch& 
   const table_core<Layout, Reader> core{table};
   const std::size_t count = batch.count;
   key_block<Layout> keys;
-  keys.read(core.ref(), batch.keys, count);
+  keys.template read<Reader>(core.ref(), batch.keys, count);
   slot_mask<Layout> matches[block_items];
   locate(core, keys, core.has_holes(), matches);
   if (keys.count < count) {
@@ -208,7 +219,7 @@ template <class Layout, class Reader>
 BYKEY_LOOP std::size_t erase_block(const table_ref& table, field from, std::size_t count) {
   const table_core<Layout, Reader> core{table};
   key_block<Layout> keys;
-  keys.read(core.ref(), from, count);
+  keys.template read<Reader>(core.ref(), from, count);
   slot_mask<Layout> matches[block_items];
   locate(core, keys, true, matches);
   std::size_t erased = 0;

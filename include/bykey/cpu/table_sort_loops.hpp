@@ -33,23 +33,23 @@ struct row_item {
 };
 
 /// Makes items of `count` rows, at most a block, leaving out what the mask does. Returns how many.
-template <class Layout, class Item>
+template <class Layout, class Reader, class Item>
 BYKEY_LOOP std::size_t pack_block(const table_ref& table, const insert_batch& batch,
                                   std::size_t first, std::size_t count, Item* __restrict items) {
   typename Layout::word key_copy[block_items];
   const auto row = static_cast<std::uint32_t>(first);
   if constexpr (Layout::has_rows) {
     std::uint32_t hashes[block_items];
-    hash_rows<Layout>(table, batch.keys.from(first), count, key_copy, hashes);
+    hash_rows<Layout, Reader>(table, batch.keys.from(first), count, key_copy, hashes);
     for (std::uint32_t i = 0; i < count; ++i) items[i] = {{key_copy[i]}, hashes[i], row + i};
   } else {
-    const auto* keys = words_of(batch.keys.from(first), count, table.key_element, key_copy);
+    const auto* keys = words_of<Reader>(batch.keys.from(first), count, table.key_element, key_copy);
     if constexpr (Item::has_row) {
       for (std::uint32_t i = 0; i < count; ++i)
         items[i] = {{keys[i]}, hash_word(keys[i], table.seed), row + i};
     } else if constexpr (Layout::has_value_words) {
       typename Layout::word value_copy[block_items];
-      const auto* values = words_of(batch.values.from(first), count, {}, value_copy);
+      const auto* values = words_of<Reader>(batch.values.from(first), count, {}, value_copy);
       for (std::size_t i = 0; i < count; ++i) items[i] = {{keys[i], values[i]}};
     } else {
       for (std::size_t i = 0; i < count; ++i) items[i] = {{keys[i]}};
@@ -72,7 +72,7 @@ struct region_map {
 
 /// Writes the items of a tile of rows to `sorted`, stably ordered by region, and where each
 /// region's run starts to `starts`, which has one more entry for the end.
-template <class Layout, class Item>
+template <class Layout, class Reader, class Item>
 BYKEY_LOOP void sort_tile(const table_ref& table, const insert_batch& batch, std::size_t first,
                           std::size_t count, region_map regions, Item* __restrict sorted,
                           std::uint16_t* starts) {
@@ -82,8 +82,8 @@ BYKEY_LOOP void sort_tile(const table_ref& table, const insert_batch& batch, std
   tile_sorter<tile_items> sorter{regions.count};
   for (const bool counting : {true, false}) {
     for (std::size_t at = 0; at < count; at += block_items) {
-      const std::size_t size =
-          pack_block<Layout>(table, batch, first + at, std::min(block_items, count - at), items);
+      const std::size_t size = pack_block<Layout, Reader>(table, batch, first + at,
+                                                          std::min(block_items, count - at), items);
       if (counting) {
         sorter.count(size, sorted, [&](std::size_t i) __attribute__((always_inline)) {
           return scale(items[i].hash_under(seed), segments) >> regions.shift;
