@@ -5,6 +5,7 @@
 #include "core/distinct_count.hpp"
 #include "core/join_rows.hpp"
 #include "core/slices.hpp"
+#include "runtime/mailbox.hpp"
 
 namespace bykey::detail {
 
@@ -18,14 +19,15 @@ join_side::join_side(const stream& s, const key_columns& keys, finds wanted, loo
   constexpr std::size_t many = 1 << 19;
   const bool is_word = packed.type.element != element_type::opaque;
   const bool forced = plan_ == plan::partitioned;
-  if (wanted == finds::all_matches && is_word && (size_ > many || forced) && size_ > 0 &&
+  // The CPU never sorts 64-bit keys here, and its table counts them only if it must.
+  const bool may_sort = size_ > many && (s.device().is_cuda() || packed.type.bytes() == 4);
+  if (wanted == finds::all_matches && is_word && (may_sort || forced) && size_ > 0 &&
       plan_ != plan::direct) {
     const double distinct = estimate_distinct(s, field{packed}, packed.type.element, size_);
     hints.mostly_distinct = distinct > 0.9 * static_cast<double>(size_);
     // Runs take a sort anyway. Sorting the keys themselves saves a table of all rows, but 64-bit
     // keys take twice the passes, which pays only where that table would miss the GPU's cache.
-    const bool sort_pays =
-        packed.type.bytes() == 4 || (s.device().is_cuda() && distinct > 4 * many);
+    const bool sort_pays = packed.type.bytes() == 4 || distinct > 4 * many;
     if (!hints.mostly_distinct && (sort_pays || forced)) {
       sort_into_runs(s, hints);
       return;
@@ -61,7 +63,25 @@ void join_side::sort_into_runs(const stream& s, const lookup_hints& hints) {
   runs_ = std::move(runs);
 }
 
+join_totals join_side::join_few(const stream& s, small_join job) {
+  constexpr row_type type = row_type_of<std::int32_t>;
+  key_runs runs{{s, size_, type}, {s, size_, type}, {s, 2 * size_, type}};
+  job.run_rows = runs.rows.data<std::int32_t>();
+  job.run_matches = runs.matches.data<std::int32_t>();
+  job.bounds = runs.bounds.data<std::int32_t>();
+  const small_job& keys = *lookup_->few();
+  job.lookup = {keys.keys,          keys.key_count,         keys.key_bytes, keys.seed,
+                job.lookup.queries, job.lookup.query_count, job.lookup.rows};
+  mailbox<join_totals> totals{s};
+  job.tally.totals = totals.data();
+  if constexpr (has_cuda) gpu::join_small(s, job);
+  const join_totals found = totals.get();
+  if (found.repeats != 0) runs_ = std::make_shared<key_runs>(std::move(runs));
+  return found;
+}
+
 void join_side::add_runs(const stream& s) {
+  if (has_few_keys()) return static_cast<void>(join_few(s, {}));
   auto runs = std::make_shared<key_runs>();
   const mutable_column matches = (runs->matches = lookup_->find(s, keys_->rows)).view();
   runs->rows = {s, size_, matches.type};
@@ -73,8 +93,8 @@ void join_side::add_runs(const stream& s) {
 }
 
 void join_side::settle(const stream& s) {
-  if (!runs_ && lookup_->repeats(s)) add_runs(s);
   lookup_->copy_keys(s);
+  if (has_few_keys() || (!runs_ && lookup_->repeats())) add_runs(s);
   lookup_->forget_repeats();
   keys_.reset();
   s.wait();
@@ -99,11 +119,16 @@ void join_side::count_each(const stream& s, const key_columns& left, const mutab
   const pair_counter counter{runs_ ? index_array{runs_->bounds.view()} : index_array{}};
   const auto slice = [&](std::size_t first, std::size_t count) {
     const any_vector matches = lookup_->find(s, packed_keys{s, slice_of(left, first, count)}.rows);
-    each_row(s, count,
-             count_matches{index_array{matches.view()}, counter,
-                           mutable_index_array{slice_of(counts, first, count)}, adds});
+    count_pairs(s, {index_array{matches.view()}, count, counter}, slice_of(counts, first, count),
+                adds);
   };
   in_slices(left.rows(), first_slice_rows(left.rows(), plan_), slice);
+}
+
+void count_pairs(const stream& s, const match_tiles& job, const mutable_column& counts, bool adds) {
+  const bool is_plain = s.device().is_cpu() && !adds && counts.type.bytes() == 8;
+  if (is_plain && cpu::count_pairs(job, static_cast<std::int64_t*>(counts.data))) return;
+  each_row(s, job.rows, count_matches{job.matches, job.count, mutable_index_array{counts}, adds});
 }
 
 void check_flag_output(const ordered_call& call, const column& flags, const key_columns& left) {

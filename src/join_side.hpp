@@ -31,6 +31,11 @@ class join_side {
   void settle(const stream& s);
   /// For a caller that has learned that keys repeat.
   void add_runs(const stream& s);
+  /// For a lookup of `few` keys: fills in the job's keys and runs, runs it, and keeps any runs.
+  /// Waits.
+  join_totals join_few(const stream& s, small_join job);
+  /// Whether `join_few` serves.
+  bool has_few_keys() const { return lookup_->few() != nullptr && !runs_; }
 
   std::size_t size() const { return size_; }
   const key_lookup& lookup() const { return *lookup_; }
@@ -55,7 +60,10 @@ class join_side {
   std::shared_ptr<const key_runs> runs_;
 };
 
-// The outputs of those two calls.
+/// Writes or adds the number of each left row's pairs.
+void count_pairs(const stream& s, const match_tiles& job, const mutable_column& counts, bool adds);
+
+// The outputs of `contains` and `count_each`.
 void check_flag_output(const ordered_call& call, const column& flags, const key_columns& left);
 void check_count_output(const ordered_call& call, const column& counts, const key_columns& left,
                         std::size_t highest);

@@ -7,8 +7,10 @@
 
 #include "core/key_rows.hpp"
 #include "core/slices.hpp"
+#include "core/small_lookup.hpp"
 #include "cpu/heads.hpp"
 #include "packed_keys.hpp"
+#include "runtime/mailbox.hpp"
 
 namespace bykey {
 namespace {
@@ -107,6 +109,9 @@ void any_key_index::encode(const stream& s, const key_columns& keys, const mutab
 void any_key_index::number_keys(const stream& s, const key_columns& keys, mutable_column ids) {
   const bool is_wide = ids.type.bytes() == id_type.bytes();
   if (is_wide) ids.type = id_type;
+  const bool is_word = ids_.type().key.element != element_type::opaque;
+  if (s.device().is_cuda() && is_word && keys.rows() <= most_small_keys)
+    return number_few(s, packed_keys{s, keys}.rows, ids);
   // With enough threads, the passes of `number_together` beat one thread's single pass.
   const bool many_threads = keys.rows() > many_keys && cpu_threads() > 4;
   if (s.device().is_cuda() || many_threads || !(is_wide || size() + keys.rows() <= INT32_MAX))
@@ -160,6 +165,26 @@ void any_key_index::number_in_order(const stream& s, const column& keys,
   }
 }
 
+void any_key_index::number_few(const stream& s, const column& keys, const mutable_column& ids) {
+  if (keys.size == 0) return;
+  if (size() > 0) find_ids(s, ids_, keys, ids);
+  any_vector fresh{s, keys.size, keys.type};
+  any_vector fresh_ids{s, keys.size, id_type};
+  mailbox<std::uint64_t> count{s};
+  const small_job job{.keys = keys.data,
+                      .key_count = static_cast<std::uint32_t>(keys.size),
+                      .key_bytes = static_cast<std::uint32_t>(keys.type.bytes()),
+                      .seed = draw_seed(),
+                      .rows = mutable_index_array{ids}};
+  const small_numbering numbering{job, size(), fresh.data(), fresh_ids.data<std::int64_t>(),
+                                  count.data()};
+  if constexpr (has_cuda) gpu::number_small(s, numbering);
+  const std::size_t added = count.get();
+  if (added == 0) return;
+  ordered_call{"encode", s}.indices("ids", ids, size() + added);
+  add_keys(s, slice_of(fresh.view(), 0, added), slice_of(fresh_ids.view(), 0, added));
+}
+
 void any_key_index::number_together(const stream& s, const key_columns& keys,
                                     const mutable_column& ids) {
   const std::size_t known = size();
@@ -176,24 +201,26 @@ void any_key_index::number_together(const stream& s, const key_columns& keys,
   });
   if (fresh.size() == 0) return;
   ordered_call{"encode", s}.indices("ids", ids, size() + fresh.size());
-  add_keys(s, std::move(fresh));
+  any_vector fresh_ids{s, fresh.size(), id_type};
+  iota(s, fresh_ids.view(), static_cast<std::int64_t>(known));
+  add_keys(s, fresh.view(), fresh_ids.view());
+  fresh = {};
+  fresh_ids = {};
   if (size() - known == keys.rows()) return iota(s, ids, static_cast<std::int64_t>(known));
   find_ids(s, ids_, keys, ids);
 }
 
-void any_key_index::add_keys(const stream& s, any_vector fresh) {
+void any_key_index::add_keys(const stream& s, const column& fresh, const column& fresh_ids) {
   const std::size_t known = size();
-  any_vector fresh_ids{s, fresh.size(), id_type};
-  iota(s, fresh_ids.view(), static_cast<std::int64_t>(known));
-  keys_.reserve(s, known + fresh.size());
+  keys_.reserve(s, known + fresh.size);
   // All are new, so the table need not estimate how many are.
   const std::size_t room = ids_.capacity();
-  if (known + fresh.size() > room) ids_.reserve(s, std::max(known + fresh.size(), 2 * room));
-  static_cast<void>(ids_.insert(s, {fresh.view(), fresh_ids.view()}, {duplicates::any}));
+  if (known + fresh.size > room) ids_.reserve(s, std::max(known + fresh.size, 2 * room));
+  static_cast<void>(ids_.insert(s, {fresh, fresh_ids}, {duplicates::any}));
 
   // Nothing throws from here on, so the table and the list always agree.
-  keys_.resize(s, known + fresh.size());
-  copy_bytes(s, slice_of(keys_.view(), known, 0).data, fresh.data(), fresh.view().bytes());
+  keys_.resize(s, known + fresh.size);
+  copy_bytes(s, slice_of(keys_.view(), known, 0).data, fresh.data, fresh.bytes());
 }
 
 void any_key_index::lookup(const stream& s, const key_columns& keys,

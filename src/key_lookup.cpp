@@ -1,12 +1,12 @@
 #include "key_lookup.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include <bykey/copy.hpp>
 #include <bykey/reduce.hpp>
 
 #include "packed_keys.hpp"
-#include "runtime/mailbox.hpp"
 
 namespace bykey::detail {
 namespace {
@@ -17,16 +17,26 @@ struct key_range {
   std::uint64_t extent;
 };
 
+/// So many keys mostly show that the range is too wide.
+constexpr std::size_t few_keys_to_measure = 8;
+
 template <class Key>
 key_range range_of(const stream& s, const column& keys, std::size_t count) {
   using limits = std::numeric_limits<Key>;
   const span<const Key> some{static_cast<const Key*>(keys.data), count, s.device()};
+  const auto range = [](Key low, Key high) {
+    const auto bits = static_cast<std::uint64_t>(low);
+    return key_range{bits, static_cast<std::uint64_t>(high) - bits};
+  };
+  if (s.device().is_cpu() && count <= few_keys_to_measure) {
+    const auto [low, high] = std::ranges::minmax(std::span{some.data(), count});
+    return range(low, high);
+  }
   auto ends = new_output<Key>(s, 2);
   reduce(s, some, into(ends.slice(0, 1)), limits::max(), minimum{});
   reduce(s, some, into(ends.slice(1, 1)), limits::min(), maximum{});
   const std::vector<Key> host = ends.to_host(s);
-  const auto low = static_cast<std::uint64_t>(host[0]);
-  return {low, static_cast<std::uint64_t>(host[1]) - low};
+  return range(host[0], host[1]);
 }
 
 /// An array of this many slots is smaller than the table would be, or small outright. On the GPU it
@@ -45,23 +55,15 @@ key_lookup::key_lookup(const stream& s, const column& keys, keys_are kind,
   const bool on_gpu = s.device().is_cuda();
   const bool has_choice = keys.type.element != element_type::opaque && keys.size > 0 &&
                           hints.plan != plan::direct && hints.plan != plan::partitioned;
-  // The CPU's table takes longer to set up, but looks up with vector instructions.
-  const bool few =
-      keys.size <= most_small_keys(on_gpu) && (on_gpu || hints.queries <= 2 * keys.size + 4096);
-  // Measuring the range takes a wait on the GPU, and shared memory is as fast as an array.
-  const std::size_t work = std::max(keys.size, hints.queries);
-  const bool range_matters = !few && (!on_gpu || work >= 1 << 22);
+  if (has_choice && on_gpu && keys.size <= most_small_keys) {
+    few_ = {keys.data, static_cast<std::uint32_t>(keys.size),
+            static_cast<std::uint32_t>(keys.type.bytes()), draw_seed()};
+    return;
+  }
+  // Measuring the range takes a wait on the GPU.
+  const bool range_matters = !on_gpu || std::max(keys.size, hints.queries) >= 1 << 22;
   if (has_choice && range_matters && index_densely(s, keys, kind)) return;
-  has_choice&& few ? index_few(s, keys) : fill_table(s, keys, kind, hints);
-}
-
-void key_lookup::index_few(const stream& s, const column& keys) {
-  few_ = {keys.data, static_cast<std::uint32_t>(keys.size),
-          static_cast<std::uint32_t>(keys.type.bytes()), draw_seed()};
-  if (s.device().is_cuda()) return;
-  slots_ = {s, small_slots_for(keys.size) * sizeof(std::uint16_t)};
-  counts_.emplace(s).data()->present =
-      cpu::build_small(*few_, slots_.data<std::uint16_t>()) ? 1 : 0;
+  fill_table(s, keys, kind, hints);
 }
 
 void key_lookup::fill_table(const stream& s, const column& keys, keys_are kind,
@@ -90,10 +92,9 @@ bool key_lookup::index_densely(const stream& s, const column& keys, keys_are kin
   if (keys.size > INT32_MAX) return false;
   const std::size_t most = most_dense_slots(s.device(), keys.size);
   const auto measure = keys.type.bytes() == 4 ? range_of<std::int32_t> : range_of<std::int64_t>;
-  // The first few keys mostly show that the range is too wide.
-  constexpr std::size_t few = 1024;
-  const bool large = keys.size > (s.device().is_cuda() ? std::size_t{1} << 22 : 16 * few);
-  if (large && measure(s, keys, few).extent >= most) return false;
+  if (s.device().is_cpu() || keys.size > 1 << 22) {
+    if (measure(s, keys, std::min(keys.size, few_keys_to_measure)).extent >= most) return false;
+  }
   const key_range range = measure(s, keys, keys.size);
   if (range.extent >= most) return false;
 
@@ -117,21 +118,12 @@ void key_lookup::copy_keys(const stream& s) {
   few_->keys = copied_keys_.data();
 }
 
-bool key_lookup::repeats(const stream& s) const {
-  if (counts_) return counts_->get().present > 0;
-  mailbox<join_totals> totals{s};
-  const tally_job only_repeats{{}, totals.data()};
-  if (few_) find_among_few(s, {}, {}, nullptr, &only_repeats);
-  return totals.get().repeats != 0;
-}
-
 void key_lookup::find_among_few(const stream& s, const column& queries, mutable_index_array rows,
                                 flag* found, const tally_job* tally) const {
   if (queries.size == 0 && tally == nullptr) return;
   const small_job job{
       few_->keys, few_->key_count, few_->key_bytes, few_->seed, queries.data, queries.size, rows,
       found};
-  if (s.device().is_cpu()) return cpu::find_small(job, slots_.data<std::uint16_t>());
   if (copied_keys_.size() > 0) copied_keys_.owner()->use_on(s);
   if constexpr (has_cuda) gpu::find_small(s, job, tally);
 }
@@ -170,7 +162,7 @@ any_vector key_lookup::find(const stream& s, const column& queries) const {
 
 void key_lookup::find_and_tally(const stream& s, const column& queries, const mutable_column& rows,
                                 tally_job job) const {
-  if (few_ && s.device().is_cuda() && !job.count.has_runs()) {
+  if (few_ && !job.count.has_runs()) {
     return find_among_few(s, queries, mutable_index_array{rows}, nullptr, &job);
   }
   find(s, queries, rows);

@@ -23,8 +23,8 @@ struct lookup_hints {
   bool wide_rows = false;
 };
 
-/// Finds, for any packed key, a row that has it. A few keys get a `small_lookup`, keys in a small
-/// range index an array, and all others go into a table.
+/// Finds, for any packed key, a row that has it. A few keys on the GPU get a `small_job`, keys in a
+/// small range index an array, and all others go into a table.
 class key_lookup {
  public:
   enum class keys_are : std::uint8_t {
@@ -39,8 +39,10 @@ class key_lookup {
   key_lookup(const stream& s, const column& keys, keys_are kind, const lookup_hints& hints = {});
 
   void copy_keys(const stream& s);
-  /// `s` is the stream that it was built on. Waits.
-  bool repeats(const stream& s) const;
+  /// Null unless there are few keys on the GPU.
+  const small_job* few() const { return few_ ? &*few_ : nullptr; }
+  /// Waits. With `few` keys only a tally tells.
+  bool repeats() const { return counts_ && counts_->get().present > 0; }
   /// The narrowest type that `find` can write.
   row_type found_type() const { return found_type_; }
 
@@ -59,7 +61,6 @@ class key_lookup {
 
  private:
   bool index_densely(const stream& s, const column& keys, keys_are kind);
-  void index_few(const stream& s, const column& keys);
   void fill_table(const stream& s, const column& keys, keys_are kind, const lookup_hints& hints);
   template <class Result>
   void find_densely(const stream& s, const column& queries, void* results) const;
@@ -67,12 +68,11 @@ class key_lookup {
                       const tally_job* tally = nullptr) const;
 
   row_type found_type_;
-  /// `present` is not 0 if keys repeat. The GPU's small lookup has none, and tells as it runs.
+  /// `present` is not 0 if keys repeat.
   std::optional<pending<insert_counts>> counts_;
   std::optional<table> table_;
   std::optional<small_job> few_;
   buffer copied_keys_;
-  /// Of the array or of the CPU's small lookup.
   buffer slots_;
   dense_slots dense_;
 };

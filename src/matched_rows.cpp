@@ -30,41 +30,68 @@ matched_rows::matched_rows(const stream& s, const key_columns& left, const key_c
                            join_kind kind, plan wanted, std::optional<join_result>* early)
     : kind_{kind}, right_rows_{right.rows()} {
   using enum join_side::finds;
-  mailbox<join_totals> totals{s};
   join_side side{s, right, lists_matches(kind) ? all_matches : any_match, {left.rows(), wanted}};
-  start(s, left, side, totals.data());
-
-  // The result has no more rows than the left side unless keys repeat, and the guess costs little.
-  constexpr std::size_t most_early_rows = 1 << 16;
   std::optional<join_result> guess;
-  if (early != nullptr && s.device().is_cuda() && left.rows() <= most_early_rows && !runs_ &&
-      kind != join_kind::full) {
-    guess = new_join_result(s, left.rows(), kind);
-    write_pairs(s, 0, left.rows(), outputs_of(*guess));
-  }
-
-  join_totals found = totals.get();
-  if (found.repeats != 0 && lists_matches(kind) && !runs_) {
-    guess.reset();
-    side.add_runs(s);
-    runs_ = side.runs();
-    tally_matches(s, {tiles(), totals.data()});
-    found = totals.get();
-  }
-  finish(s, found.size);
-  if (!guess) return;
+  auto* wanted_guess =
+      early != nullptr && s.device().is_cuda() && kind != join_kind::full ? &guess : nullptr;
+  const bool is_small = side.has_few_keys() && lists_matches(kind) && left.rows() > 0 &&
+                        left.rows() <= join_tile_rows;
+  finish(s, is_small ? match_few(s, left, side, wanted_guess)
+                     : match_many(s, left, side, wanted_guess));
+  if (!guess || pairs_ > guess->left.size()) return;
   guess->left.resize(s, pairs_, uninitialized);
   guess->right.resize(s, lists_matches(kind) ? pairs_ : 0, uninitialized);
   *early = std::move(guess);
+}
+
+std::uint64_t matched_rows::match_few(const stream& s, const key_columns& left, join_side& right,
+                                      std::optional<join_result>* guess) {
+  allocate(s, left.rows(), right);
+  const packed_keys queries{s, left};
+  small_join job{.lookup = {}, .tally = {tiles()}};
+  job.lookup.queries = queries.rows.data;
+  job.lookup.query_count = left.rows();
+  job.lookup.rows = mutable_index_array{matches_.view()};
+  if (guess != nullptr) {
+    // The result keeps this memory.
+    job.room = std::min(2 * (left.rows() + right.size()), join_piece_pairs);
+    job.out = outputs_of(guess->emplace(new_join_result(s, job.room, kind_)));
+  }
+  const std::uint64_t pairs = right.join_few(s, job).size;
+  runs_ = right.runs();
+  return pairs;
+}
+
+std::uint64_t matched_rows::match_many(const stream& s, const key_columns& left, join_side& right,
+                                       std::optional<join_result>* guess) {
+  mailbox<join_totals> totals{s};
+  start(s, left, right, totals.data());
+  // The result has no more rows than the left side unless keys repeat, and the guess costs little.
+  constexpr std::size_t most_early_rows = 1 << 16;
+  if (guess != nullptr && left.rows() <= most_early_rows && !runs_) {
+    write_pairs(s, 0, left.rows(),
+                outputs_of(guess->emplace(new_join_result(s, left.rows(), kind_))));
+  }
+  const join_totals found = totals.get();
+  if (found.repeats == 0 || !lists_matches(kind_) || runs_) return found.size;
+  if (guess != nullptr) guess->reset();
+  right.add_runs(s);
+  runs_ = right.runs();
+  tally_matches(s, {tiles(), totals.data()});
+  return totals.get().size;
+}
+
+void matched_rows::allocate(const stream& s, std::size_t left_rows, const join_side& right) {
+  matches_ = {s, left_rows, right.lookup().found_type()};
+  if (left_rows > 0) offsets_ = {s, (tiles().tiles() + 1) * sizeof(std::uint64_t)};
 }
 
 void matched_rows::start(const stream& s, const key_columns& left, const join_side& right,
                          join_totals* totals) {
   if (lists_matches(kind_)) runs_ = right.runs();
   if (runs_) runs_->use_on(s);
-  matches_ = {s, left.rows(), right.lookup().found_type()};
+  allocate(s, left.rows(), right);
   if (left.rows() == 0) return;
-  offsets_ = {s, (tiles().tiles() + 1) * sizeof(std::uint64_t)};
   right.lookup().find_and_tally(s, packed_keys{s, left}.rows, matches_.view(), {tiles(), totals});
 }
 
@@ -76,7 +103,9 @@ void matched_rows::finish(const stream& s, std::uint64_t pairs) {
 
 void matched_rows::add_unmatched_right(const stream& s) {
   vector<flag> unmatched{s, runs_ ? runs_->bounds.size() / 2 : right_rows_, flag{1}};
-  each_row(s, left_rows(), mark_matched{index_array{matches_.view()}, unmatched.data(), 0});
+  each_row(s, left_rows(),
+           mark_matched{index_array{matches_.view()}, unmatched.data(), 0,
+                        s.device().is_cuda() || left_rows() > 1 << 15});
   if (runs_) {
     auto by_row = new_output<flag>(s, right_rows_);
     each_row(s, right_rows_,
@@ -116,17 +145,14 @@ void matched_rows::write(const stream& s, std::size_t first, std::size_t count,
                                  pairs, out});
 }
 
-void matched_rows::add_counts(const stream& s, std::int64_t* counts) const {
-  const mutable_column all{counts, left_rows(), row_type_of<std::int64_t>, s.device()};
-  each_row(
-      s, left_rows(),
-      count_matches{index_array{matches_.view()}, tiles().count, mutable_index_array{all}, true});
+void matched_rows::count_each(const stream& s, std::int64_t* counts, bool adds) const {
+  count_pairs(s, tiles(), {counts, left_rows(), row_type_of<std::int64_t>, s.device()}, adds);
 }
 
 void matched_rows::place(const stream& s, const pair_places& to) const {
   if (pairs_ == 0) return;
   vector<std::int64_t> starts{s, left_rows()};
-  add_counts(s, starts.data());
+  count_each(s, starts.data(), false);
   exclusive_scan(s, starts, into(starts));
   constexpr std::size_t most_at_once = 1 << 24;
   in_slices(pairs_, most_at_once, [&](std::size_t first, std::size_t count) {
@@ -134,7 +160,7 @@ void matched_rows::place(const stream& s, const pair_places& to) const {
     write_pairs(s, first, count, outputs_of(some));
     each_row(s, count, place_pair{some.left.data(), some.right.data(), first, starts.data(), to});
   });
-  add_counts(s, to.cursors);
+  count_each(s, to.cursors, true);
 }
 
 }  // namespace bykey::detail

@@ -31,7 +31,7 @@ class matched_rows {
  public:
   /// Probes a side that is settled. Waits.
   matched_rows(const stream& s, const key_columns& left, const join_side& right, join_kind kind);
-  /// Indexes `right` too. Unless its keys repeat or are many, one wait serves for all. A small
+  /// Indexes `right` too. Unless its keys are many and repeat, one wait serves for all. A small
   /// result may be written before that wait, and is then left in `early`.
   matched_rows(const stream& s, const key_columns& left, const key_columns& right, join_kind kind,
                plan wanted, std::optional<join_result>* early = nullptr);
@@ -49,13 +49,19 @@ class matched_rows {
 
   /// Writes `count` rows of the result, from `first` on.
   void write(const stream& s, std::size_t first, std::size_t count, const pair_outputs& out) const;
-  /// Adds the number of each left row's pairs to its entry.
-  void add_counts(const stream& s, std::int64_t* counts) const;
+  /// Writes the number of each left row's pairs, or adds it to its entry.
+  void count_each(const stream& s, std::int64_t* counts, bool adds) const;
   /// Writes each left row's pairs at its cursor, and moves that past them.
   void place(const stream& s, const pair_places& to) const;
 
  private:
+  void allocate(const stream& s, std::size_t left_rows, const join_side& right);
   void start(const stream& s, const key_columns& left, const join_side& right, join_totals* totals);
+  // These two return the number of pairs, and may have written them to `guess`.
+  std::uint64_t match_few(const stream& s, const key_columns& left, join_side& right,
+                          std::optional<join_result>* guess);
+  std::uint64_t match_many(const stream& s, const key_columns& left, join_side& right,
+                           std::optional<join_result>* guess);
   void finish(const stream& s, std::uint64_t pairs);
   match_tiles tiles() const;
   void write_pairs(const stream& s, std::size_t first, std::size_t count,

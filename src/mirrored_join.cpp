@@ -25,7 +25,7 @@ join_result flagged_left_rows(const stream& s, const key_columns& left, const ke
 }  // namespace
 
 bool mirroring_pays(device where, std::size_t left_rows, std::size_t right_rows, plan wanted) {
-  constexpr std::size_t few = most_small_keys(true);
+  constexpr std::size_t few = most_small_keys;
   // In between, the launches of the GPU's sort cost more than a table of the right side.
   const bool sorts_cheaply = where.is_cpu() || left_rows <= few || right_rows >= 1 << 22;
   return wanted == plan::automatic && right_rows > few && left_rows <= right_rows / 8 &&

@@ -118,7 +118,8 @@ retrieved<any_vector> any_multimap::retrieve(const stream& s, const key_columns&
     std::vector<matched_rows> matches;
     std::size_t total = 0;
     for (const auto& layer : layers) {
-      matches.emplace_back(s, keys, *layer.side, join_kind::inner).add_counts(s, offsets.data());
+      matches.emplace_back(s, keys, *layer.side, join_kind::inner)
+          .count_each(s, offsets.data(), layer.first_row > 0);
       total += matches.back().size();
     }
     exclusive_scan(s, offsets, into(offsets));

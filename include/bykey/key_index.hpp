@@ -31,7 +31,8 @@ class any_key_index {
   void number_keys(const stream& s, const key_columns& keys, mutable_column ids);
   void number_in_order(const stream& s, const column& keys, const mutable_column& ids);
   void number_together(const stream& s, const key_columns& keys, const mutable_column& ids);
-  void add_keys(const stream& s, any_vector fresh);
+  void number_few(const stream& s, const column& keys, const mutable_column& ids);
+  void add_keys(const stream& s, const column& fresh, const column& fresh_ids);
 
   std::vector<row_type> types_;
   table ids_;

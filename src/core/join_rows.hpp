@@ -59,11 +59,14 @@ struct mark_matched {
   index_array matches;
   flag* flags;
   flag mark;
+  /// Keeps threads from queueing on a hot key, but a lone CPU thread would mispredict it.
+  bool looks_first = true;
 
   BYKEY_INLINE void operator()(std::size_t i) const {
     const std::int64_t match = matches[i];
     // A stale flag from the GPU's L1 cache costs a store; going past it would queue on a hot key.
-    if (match < 0 || (in_gpu_code ? flags[match] : atomic_load(flags + match)) == mark) return;
+    if (match < 0) return;
+    if (looks_first && (in_gpu_code ? flags[match] : atomic_load(flags + match)) == mark) return;
     atomic_store(flags + match, mark);
   }
 };

@@ -139,6 +139,8 @@ struct write_job : match_tiles {
 // There is at least one left row, and at least one pair to write.
 
 namespace cpu {
+/// Writes the number of each left row's pairs, unless matches have 64 bits. Returns whether it did.
+bool count_pairs(const match_tiles& job, std::int64_t* counts);
 void tally(const tally_job& job);
 void write_pairs(const write_job& job);
 }  // namespace cpu

@@ -50,18 +50,19 @@ struct copy_index {
   BYKEY_INLINE void operator()(std::size_t i) const { to.set(i, from[reads[i]]); }
 };
 
+/// Whether a lookup wrote -1, which in unsigned 32-bit numbers reads as the highest.
+template <class Void>
+BYKEY_INLINE bool is_no_row(const basic_index_array<Void>& rows, std::size_t i) {
+  return rows[i] == (rows.element == element_type::uint32 ? std::int64_t{UINT32_MAX} : -1);
+}
+
 /// Flags the rows of a lookup that were found, or those that were not.
 struct flag_found {
   index_array matches;
   bool wanted;
   flag* flags;
 
-  BYKEY_INLINE void operator()(std::size_t i) const {
-    // In unsigned 32-bit numbers, -1 reads as the highest.
-    const std::int64_t none =
-        matches.element == element_type::uint32 ? std::int64_t{UINT32_MAX} : -1;
-    flags[i] = (matches[i] != none) == wanted;
-  }
+  BYKEY_INLINE void operator()(std::size_t i) const { flags[i] = is_no_row(matches, i) != wanted; }
 };
 
 /// A row number, or -1, for each key from `low` on. One more slot holds -1 for all other keys.

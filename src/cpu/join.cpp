@@ -1,32 +1,12 @@
-// Small lookups, and the tally and the writing of a join, on the CPU.
+// The tally and the writing of a join, on the CPU.
 #include <algorithm>
 
 #include <bykey/cpu/parallel.hpp>
 
 #include "core/join_tiles.hpp"
-#include "core/small_lookup.hpp"
 
 namespace bykey::detail::cpu {
 namespace {
-
-template <class Function>
-auto with_small_lookup(const small_job& job, std::uint16_t* slots, const Function& function) {
-  const auto as = [&]<class Key>(Key) {
-    return function(small_lookup<Key>{static_cast<const Key*>(job.keys), slots,
-                                      small_slots_for(job.key_count), job.seed});
-  };
-  return job.key_bytes == 4 ? as(std::uint32_t{}) : as(std::uint64_t{});
-}
-
-template <class Key, class Result>
-void find_range(small_lookup<Key> index, const Key* __restrict queries, std::size_t count,
-                Result* __restrict results) {
-#pragma GCC unroll 4
-  for (std::size_t i = 0; i < count; ++i) {
-    const std::int32_t row = index.find(queries[i]);
-    results[i] = static_cast<Result>(std::is_same_v<Result, flag> ? row >= 0 : row);
-  }
-}
 
 /// A tile's matches if they and any runs have 32 bits, as most do. Otherwise null.
 const std::int32_t* narrow_matches(const match_tiles& job, std::size_t tile) {
@@ -162,34 +142,19 @@ void write_share(const write_job& job, const write_job::share& mine) {
 
 }  // namespace
 
-bool build_small(const small_job& job, std::uint16_t* slots, flag* is_first) {
-  std::fill_n(slots, small_slots_for(job.key_count), 0);
-  return with_small_lookup(job, slots, [&](const auto index) {
-    bool repeats = false;
-    for (std::uint32_t row = 0; row < job.key_count; ++row) {
-      const bool seen = index.insert(row);
-      repeats |= seen;
-      if (is_first != nullptr) is_first[row] = !seen;
+bool count_pairs(const match_tiles& job, std::int64_t* counts) {
+  if (narrow_matches(job, 0) == nullptr) return false;
+  parallel_ranges(job.rows, 8 * join_tile_rows, [&](std::size_t begin, std::size_t end) {
+    const std::int32_t* matches = narrow_matches(job, 0);
+    const pair_counter count = job.count;
+    if (count.has_runs()) {
+      for (std::size_t i = begin; i < end; ++i) counts[i] = run_of(count, matches[i]).length;
+    } else {
+      for (std::size_t i = begin; i < end; ++i)
+        counts[i] = matches[i] < 0 ? count.on_miss : count.on_hit;
     }
-    return repeats;
   });
-}
-
-void find_small(const small_job& job, const std::uint16_t* slots) {
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): `find` only reads
-  with_small_lookup(
-      job, const_cast<std::uint16_t*>(slots), [&]<class Key>(small_lookup<Key> index) {
-        parallel_ranges(job.query_count, 1 << 14, [&](std::size_t begin, std::size_t end) {
-          const auto into = [&](auto* results) {
-            find_range(index, static_cast<const Key*>(job.queries) + begin, end - begin,
-                       results + begin);
-          };
-          if (job.found != nullptr) return into(job.found);
-          if (size_of(job.rows.element) == 4)
-            return into(static_cast<std::int32_t*>(job.rows.data));
-          into(static_cast<std::int64_t*>(job.rows.data));
-        });
-      });
+  return true;
 }
 
 void tally(const tally_job& job) {

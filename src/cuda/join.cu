@@ -1,6 +1,6 @@
 // Launching small lookups, and the tally and the writing of a join.
 #include "core/scratch.hpp"
-#include "cuda/join_tiles.cuh"
+#include "cuda/small_lookup.cuh"
 
 namespace bykey::detail::gpu {
 namespace {
@@ -16,13 +16,17 @@ void sum_tiles(const stream& s, const tally_job& job) {
   if (job.tiles() > 1) launch(s, early(1, offset_threads), sum_tiles_kernel, job);
 }
 
+std::size_t index_bytes(const small_job& job) {
+  return small_slots_for(job.key_count) * sizeof(std::uint16_t) + job.key_count * job.key_bytes;
+}
+
 }  // namespace
 
 void find_small(const stream& s, const small_job& job, const tally_job* tally) {
   const auto kernel =
       job.key_bytes == 4 ? find_small_kernel<std::uint32_t> : find_small_kernel<std::uint64_t>;
   const std::uint32_t slots = small_slots_for(job.key_count);
-  const std::size_t bytes = slots * sizeof(std::uint16_t) + job.key_count * job.key_bytes;
+  const std::size_t bytes = index_bytes(job);
   std::size_t blocks = std::max<std::size_t>(divide_up(job.query_count, join_tile_rows), 1);
   constexpr std::size_t surely_resident = 64;
   if (blocks > surely_resident) {
@@ -31,6 +35,23 @@ void find_small(const stream& s, const small_job& job, const tally_job* tally) {
   launch(s, early(blocks, join_threads, bytes), kernel, job, slots,
          tally != nullptr ? *tally : tally_job{});
   if (tally != nullptr) sum_tiles(s, *tally);
+}
+
+void join_small(const stream& s, const small_join& job) {
+  const auto kernel = job.lookup.key_bytes == 4 ? join_small_kernel<std::uint32_t>
+                                                : join_small_kernel<std::uint64_t>;
+  // With the kernel's own arrays, less would also be more than it may use without asking.
+  constexpr std::size_t least_bytes = plain_shared_bytes + 1;
+  static_assert(sizeof(run_sort::TempStorage) <= least_bytes);
+  launch(s, early(1, join_threads, std::max(index_bytes(job.lookup), least_bytes)), kernel, job,
+         small_slots_for(job.lookup.key_count));
+}
+
+void number_small(const stream& s, const small_numbering& job) {
+  const auto kernel = job.keys.key_bytes == 4 ? number_small_kernel<std::uint32_t>
+                                              : number_small_kernel<std::uint64_t>;
+  launch(s, early(1, join_threads, index_bytes(job.keys)), kernel, job,
+         small_slots_for(job.keys.key_count));
 }
 
 void tally(const stream& s, const tally_job& job) {

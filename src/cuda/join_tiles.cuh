@@ -7,7 +7,6 @@
 #include <bykey/cuda/launch.cuh>
 
 #include "core/join_tiles.hpp"
-#include "core/small_lookup.hpp"
 
 namespace bykey::detail::gpu {
 
@@ -84,63 +83,10 @@ __global__ void __launch_bounds__(offset_threads)
   if (threadIdx.x == 0) job.report(size);
 }
 
-/// `tally` is left out if it has no `totals`.
-template <class Key>
-__global__ void __launch_bounds__(join_threads, 3)
-    find_small_kernel(const __grid_constant__ small_job job, std::uint32_t slot_count,
-                      const __grid_constant__ tally_job tally) {
-  extern __shared__ uint4 dynamic_shared[];
-  const unsigned slot_chunks = slot_count * sizeof(std::uint16_t) / sizeof(uint4);
-  auto* keys = reinterpret_cast<Key*>(dynamic_shared + slot_chunks);
-  const small_lookup<Key> index{keys, reinterpret_cast<std::uint16_t*>(dynamic_shared), slot_count,
-                                job.seed};
-  for (unsigned i = threadIdx.x; i < slot_chunks; i += join_threads) dynamic_shared[i] = {};
-  wait_for_earlier_kernel();
-#pragma unroll 4
-  for (unsigned row = threadIdx.x; row < job.key_count; row += join_threads) {
-    keys[row] = static_cast<const Key*>(job.keys)[row];
-  }
-  __syncthreads();
-  bool repeats = false;
-  for (unsigned row = threadIdx.x; row < job.key_count; row += join_threads) {
-    repeats |= index.insert(row);
-  }
-  if (__syncthreads_or(repeats) != 0 && tally.totals != nullptr && thread_in_grid() == 0) {
-    tally.totals->repeats = 1;
-  }
-
-  for (std::size_t tile = blockIdx.x; tile * join_tile_rows < job.query_count; tile += gridDim.x) {
-    const std::size_t first = tile * join_tile_rows;
-    const auto rows =
-        static_cast<unsigned>(min(job.query_count - first, std::size_t{join_tile_rows}));
-    Key queries[rows_per_thread];
-    load_tile(queries, static_cast<const Key*>(job.queries), tile, rows);
-    std::uint32_t pairs = 0;
-#pragma unroll
-    for (unsigned j = 0; j < rows_per_thread; ++j) {
-      const std::int32_t row = index.find(queries[j]);
-      if (place_of(j) >= rows) continue;
-      pairs += tally.count.without_runs(row);
-      if (job.found != nullptr) {
-        job.found[first + place_of(j)] = row >= 0;
-      } else {
-        job.rows.set(first + place_of(j), row);
-      }
-    }
-    if (tally.totals == nullptr) continue;
-    tally_tile(tally, tile, pairs);
-    __syncthreads();
-  }
-}
-
-/// For left rows that give at most one pair each.
+/// For left rows that give at most one pair each. The whole block calls it.
 template <class Match>
-__global__ void __launch_bounds__(join_threads)
-    write_singles_kernel(const __grid_constant__ write_job job) {
+__device__ void write_singles(const write_job& job, const write_job::share& mine) {
   __shared__ unsigned kept_by_warp[join_threads / warp_size];
-  wait_for_earlier_kernel();
-  const write_job::share mine = job.share_of_tile(blockIdx.x);
-  if (mine.first >= mine.end) return;
   const unsigned lane = threadIdx.x % warp_size;
   const unsigned warp = threadIdx.x / warp_size;
   const unsigned rows = job.rows_in(mine.tile);
@@ -169,21 +115,24 @@ __global__ void __launch_bounds__(join_threads)
   }
 }
 
-/// Neighbouring threads write neighbouring pairs, and search the tile for their left rows.
 template <class Match>
-__global__ void __launch_bounds__(join_threads, 2)
-    write_runs_kernel(const __grid_constant__ write_job job) {
+__global__ void __launch_bounds__(join_threads)
+    write_singles_kernel(const __grid_constant__ write_job job) {
+  wait_for_earlier_kernel();
+  const write_job::share mine = job.share_of_tile(blockIdx.x);
+  if (mine.first < mine.end) write_singles<Match>(job, mine);
+}
+
+/// Neighbouring threads write neighbouring pairs, and search the tile for their left rows. The runs
+/// are `Settled` unless this kernel wrote them.
+template <class Match, bool Settled>
+__device__ void write_runs(const write_job& job, const write_job::share& mine) {
   using scan = cub::BlockScan<std::uint64_t, join_threads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ scan::TempStorage storage;
   // For each left row: the place in the share of its first pair there, and that pair's in its run.
   __shared__ std::uint16_t starts[join_tile_rows];
   __shared__ Match sources[join_tile_rows];
   static_assert(2 * join_piece_pairs <= UINT16_MAX, "a share has under two pieces");
-  wait_for_earlier_kernel();
-  const write_job::share mine = blockIdx.x < job.tiles()
-                                    ? job.share_of_tile(blockIdx.x)
-                                    : job.share_of_piece(blockIdx.x - job.tiles());
-  if (mine.first >= mine.end) return;
   const unsigned rows = job.rows_in(mine.tile);
   const std::size_t first_row = mine.tile * join_tile_rows;
   const auto* bounds = static_cast<const Match*>(job.count.bounds.data);
@@ -218,9 +167,20 @@ __global__ void __launch_bounds__(join_threads, 2)
     }
     const Match source = sources[place];
     const auto* right_rows = static_cast<const Match*>(job.right_rows.data);
+    const auto read = [&](const Match* row) { return Settled ? __ldg(row) : *row; };
     job.out.set(mine.first - job.first + pair, first_row + place,
-                source < 0 ? -1 : __ldg(right_rows + source + (pair - starts[place])));
+                source < 0 ? -1 : read(right_rows + source + (pair - starts[place])));
   }
+}
+
+template <class Match>
+__global__ void __launch_bounds__(join_threads, 2)
+    write_runs_kernel(const __grid_constant__ write_job job) {
+  wait_for_earlier_kernel();
+  const write_job::share mine = blockIdx.x < job.tiles()
+                                    ? job.share_of_tile(blockIdx.x)
+                                    : job.share_of_piece(blockIdx.x - job.tiles());
+  if (mine.first < mine.end) write_runs<Match, true>(job, mine);
 }
 
 }  // namespace bykey::detail::gpu

@@ -66,6 +66,22 @@ BYKEY_TEST("joins agree with a serial loop", "[join]", type_list<std::int32_t, d
   check_joins(s, zipf<key>(s, 1000, 1, 3000), zipf<key>(s, 2000, 1, 2000), plan);
 }
 
+BYKEY_TEST("joins of one tile, whose right keys repeat", "[join]",
+           type_list<std::int32_t, std::int64_t>) {
+  using key = get<0, TestType>;
+  const bk::stream s = BYKEY_STREAM();
+  const auto check = [&](std::size_t left, std::size_t right, std::size_t pool) {
+    check_joins(s, sampled<key>(s, left, 1, pool + pool / 2), sampled<key>(s, right, 1, pool),
+                bk::plan::automatic);
+  };
+  check(1, 2, 1);
+  check(3, 4096, 1);
+  check(40, 513, 5);
+  check(1025, 1024, 1000);
+  check(4096, 4096, 3000);
+  check(4097, 4095, 3000);
+}
+
 BYKEY_TEST("joins of many tiles", "[join]", type_list<std::uint32_t, std::int64_t>) {
   using key = get<0, TestType>;
   const bk::stream s = BYKEY_STREAM();

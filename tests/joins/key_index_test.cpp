@@ -16,7 +16,7 @@ BYKEY_TEST("a key index numbers keys over many batches", "[key_index]",
   bk::key_index<key> index{s};
   CHECK_THAT(index.lookup(s, keys.slice(0, 2)), equals(s, {-1, -1}));
   std::size_t done = 0;
-  for (const std::size_t rows : {0, 1, 99, 0, 9900, 10'000}) {
+  for (const std::size_t rows : {0, 1, 99, 0, 4096, 4097, 1707, 10'000}) {
     REQUIRE_THAT(index.encode(s, keys.slice(done, rows)),
                  equals(s, bk::span{ids}.slice(done, rows)));
     done += rows;
@@ -55,5 +55,27 @@ BYKEY_TEST("a long first batch gets the ids that unique gives", "[key_index]") {
   check(sampled<std::int64_t>(s, 30'000, 1, 100));
   check(zipf<std::int64_t>(s, 30'000, 1, 10'000, 1.5));
   check(distinct<std::int64_t>(s, 30'000, 1));
-  check(sampled<std::int64_t>(s, 1'100'000, 1, 500'000));
+  check(sampled<std::int64_t>(s, 4096, 1, 2000));
+  for (const std::size_t threads : {64, 1}) {
+    bk::set_cpu_threads(threads);
+    check(sampled<std::int64_t>(s, 1'100'000, 1, 500'000));
+  }
+  bk::set_cpu_threads(0);
+  // New keys long after the first rows seemed to have brought all.
+  auto late = sampled<std::int64_t>(s, 200'000, 1, 100);
+  bk::copy(s, sampled<std::int64_t>(s, 5000, 1, 3000), bk::into(late.slice(150'000, 5000)));
+  check(late);
+}
+
+BYKEY_TEST("a key index decodes keys of several narrow columns", "[key_index]") {
+  const bk::stream s = BYKEY_STREAM();
+  const auto bytes = uniform<std::int8_t>(s, 1000, 1, -3, 3);
+  const auto shorts = uniform<std::int16_t>(s, 1000, 2, -3, 3);
+  bk::key_index<std::tuple<std::int8_t, std::int16_t>> index{s};
+  const auto ids = index.encode(s, std::tie(bytes, shorts));
+  for (const std::size_t rows : {5, 1000}) {
+    const auto [first, second] = index.decode(s, ids.slice(0, rows));
+    CHECK_THAT(first, equals(s, bytes.slice(0, rows)));
+    CHECK_THAT(second, equals(s, shorts.slice(0, rows)));
+  }
 }
