@@ -169,6 +169,8 @@ class scan_call : public ordered_call {
     buffer heads{on, job_.rows};
     if (equal_->mark) {
       equal_->mark(name, on, *keys_, heads.data<flag>());
+    } else if (on.device().is_cpu() && !is_floating(keys_->type.element)) {
+      cpu::flag_changes(keys, job_.rows, heads.data<flag>());
     } else {
       run_elementwise(on, head_flags_job{job_.rows, keys, keys_->type.element, heads.data<flag>()});
     }

@@ -22,6 +22,8 @@ inline constexpr std::size_t piece_bytes = 512 << 10;
 void run_series(const series_job& job);
 /// Returns false, having done nothing, unless an array meets an array or one number.
 bool combine_arrays(const combine_job& job);
+/// Flags the first of an array of keys, and each whose bytes differ from the one before.
+void flag_changes(const field& keys, std::size_t rows, flag* heads);
 void search(const search_job& job);
 void with_builtin_loops(row_type type, operation code, function_ref<void(const scan_loops&)> use);
 /// For rows in memory, and a job that has either `reads` or `writes`.

@@ -1,7 +1,8 @@
-// The element-wise jobs that gain from wide vectors, compiled for each target.
+// The element-wise jobs that gain from loops of their own on the CPU.
 #include "core/elementwise.hpp"
 
 #include "core/ordered_kernels.hpp"
+#include "cpu/each_cell.hpp"
 #include "cpu/scan_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -73,6 +74,19 @@ bool combine_arrays(const combine_job& job) {
                     HWY_DYNAMIC_DISPATCH(combine_arrays)(job, begin, end);
                   });
   return true;
+}
+
+void flag_changes(const field& keys, std::size_t rows, flag* heads) {
+  heads[0] = 1;
+  parallel_ranges(rows - 1, default_grain, [&](std::size_t begin, std::size_t end) {
+    each_cell(keys.from(begin), end - begin, [after = heads + begin + 1](std::size_t i, cell key) {
+      const cell next{key.data + key.bytes, key.bytes, key.alignment};
+      std::uint64_t changes = 0;
+      for (std::uint32_t word = 0; word < key.words(); ++word)
+        changes |= key.word(word) ^ next.word(word);
+      after[i] = changes != 0;
+    });
+  });
 }
 
 }  // namespace bykey::detail::cpu
