@@ -12,7 +12,7 @@ namespace {
 template <class Word>
 void mark_present(const masked_keys& batch, flag* present) {
   // Each task marks a copy, as threads would take the cache lines of one from each other.
-  constexpr std::size_t values = std::size_t{1} << 8 * sizeof(Word);
+  static constexpr std::size_t values = std::size_t{1} << 8 * sizeof(Word);
   const std::size_t grain = std::max<std::size_t>(4 * values, 1 << 17);
   std::mutex mutex;
   cpu::parallel_ranges(batch.count, std::max(grain, batch.count / (2 * cpu_threads())),

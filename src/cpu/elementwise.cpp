@@ -35,7 +35,6 @@ void write_series(const series_job& job) {
 void combine_arrays(const combine_job& job, std::size_t begin, std::size_t end) {
   visit_operator(job.type.element, job.code, [&]<class T>(T, const auto op) {
     const auto loop = [=, results = static_cast<T*>(job.results)](auto left, auto right) {
-#pragma GCC ivdep
       for (std::size_t i = begin; i < end; ++i) store_as(results + i, op(left(i), right(i)));
     };
     const auto array = [](const row_source& input) {
