@@ -94,7 +94,7 @@ class sorter {
     const unsigned top = std::bit_width(varying.load());
     if (top == 0) return false;
 
-    const digit by{top - std::min(top, partition_bits), partition_bits, true};
+    const digit by{top - std::min(top, partition_bits), partition_bits};
     std::vector<partition_counts> next(pieces);
     for_each_piece(count, pieces, [&](std::size_t piece, std::size_t at, std::size_t size) {
       loops_.count(from(source, at).keys, size, by, next[piece].data());

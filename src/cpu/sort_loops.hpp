@@ -20,8 +20,6 @@ struct sort_rows {
 struct digit {
   unsigned shift;
   unsigned bits;
-  /// Whether the rows are beyond the cache.
-  bool is_far = false;
 
   std::size_t values() const { return std::size_t{1} << bits; }
   std::size_t of(std::uint64_t rank) const { return rank >> shift & (values() - 1); }
@@ -64,12 +62,7 @@ class typed_sort_loops final : public sort_loops {
   void scatter(sort_rows rows, std::size_t first, std::size_t count, digit by, std::size_t* next,
                sort_rows to) const override {
     const auto place = [=, order = order_](row each) {
-      const std::size_t at = next[by.of(order(each.bits))]++;
-      put(to, at, each);
-      if (!by.is_far) return;
-      // The hardware follows few streams of writes.
-      fetch_next_line(to.keys + at * sizeof(key));
-      if constexpr (bytes_of_value<Value> > 0) fetch_next_line(to.values + at * sizeof(Value));
+      put(to, next[by.of(order(each.bits))]++, each);
     };
     if constexpr (bytes_of_value<Value> > 0) {
       if (rows.values == nullptr) {
@@ -115,9 +108,6 @@ class typed_sort_loops final : public sort_loops {
     Value value;
   };
 
-  static void fetch_next_line(const std::byte* written) {
-    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(written) + 64), 1);
-  }
   static key key_at(const std::byte* keys, std::size_t i) {
     return load_as<key>(keys + i * sizeof(key));
   }
