@@ -29,8 +29,10 @@ bool can_fold_by_sorting(const fold_rows& rows) {
 
 bool sorting_pays(const stream& s, const fold_rows& rows, const fold_wishes& wishes) {
   // With fewer rows, the sample would cost more than sorting saves.
-  const std::size_t fewest_rows = s.device().is_cuda() ? 1 << 19 : 1 << 11;
-  if (wishes.listed != order::sorted || rows.count < fewest_rows) return false;
+  if (wishes.listed != order::sorted || rows.count < 1 << 11) return false;
+  if constexpr (has_cuda) {
+    if (s.device().is_cuda() && rows.count <= gpu::most_resident_rows(s.device())) return false;
+  }
   // The most rows to a group. On the GPU, a small sort is bound by its launches.
   const double most_each = s.device().is_cuda() && rows.count <= 1 << 21 ? 30 : 3;
   // Of d draws from n rows, d^2 / 2n repeat if all keys differ, and as many again for each other

@@ -1,154 +1,130 @@
-// An accumulator groups each batch on its own, finds the id of each of the batch's groups, and
-// merges them into its totals. No two of them meet there, so the merge needs no atomics.
+// Merging a batch into the totals costs several times what its share of one large group-by does.
+// So an accumulator holds batches back, and merges many at once.
 #include <bykey/group_accumulator.hpp>
 
-#include "group_ids.hpp"
-#include "summaries.hpp"
+#include <algorithm>
+#include <mutex>
+
+#include "group_totals.hpp"
+#include "held_rows.hpp"
+#include "runtime/timeline.hpp"
 
 namespace bykey {
 
 using namespace detail;
 
-namespace {
-
-constexpr row_type word_type = row_type_of<std::uint64_t>;
-
-/// What one part of an aggregate has come to, by the id of each group.
-struct running_total {
-  aggregate_part part;
-  /// For `first` and `last`, the values.
-  any_vector words;
-  std::optional<any_vector> more;
-
-  running_total(const stream& s, const aggregate_part& shape, row_type values)
-      : part{shape}, words{s, 0, picks_a_row(shape.kind) ? values : word_type} {
-    if (part.kind == aggregation::variance || part.kind >= aggregation::argmin) {
-      more.emplace(s, 0, word_type);
-    }
-  }
-
-  template <class Self, class Word>
-  static basic_summary<Word> summary_of(Self& self, Word* counts) {
-    if (picks_a_row(self.part.kind)) return {};
-    return {self.words.template data<std::uint64_t>(),
-            self.more ? self.more->template data<std::uint64_t>() : nullptr, counts};
-  }
-};
-
-}  // namespace
-
 struct any_group_accumulator::state {
   group_options options;
-  /// Only their kinds and types count.
-  std::vector<aggregate> aggregates;
-  std::vector<row_type> result_types;
-  group_ids ids;
-  any_vector counts;
-  std::vector<running_total> totals = {};
-  std::uint64_t rows = 0;
+  /// Where rows are merged decides how sums round, so reproducible ones are merged batch by batch.
+  bool may_hold;
+  held_rows held;
+  /// Of the rows before those held.
+  std::optional<group_totals> totals = {};
+  std::size_t rows = 0;
+  /// Const calls merge too.
+  std::mutex mutex = {};
+  bool was_read = false;
 
-  void check_aggregates(const ordered_call& call, const std::vector<aggregate>& given) const {
-    if (given.size() != aggregates.size()) {
-      fail(call.name, "there are ", given.size(), " aggregates, not ", aggregates.size());
-    }
-    for (std::size_t i = 0; i < given.size(); ++i) {
-      if (given[i].kind != aggregates[i].kind || given[i].ddof != aggregates[i].ddof) {
-        fail(call.name, "aggregate ", i, " differs from that of the first batch");
-      }
-      if (given[i].kind == aggregation::count) continue;
-      call.array("values", given[i].values, aggregates[i].values.type);
-    }
+  /// The most rows to hold, or 0 if a batch of `count` is better merged as it is.
+  std::size_t most_held(device where, std::size_t count) const {
+    const std::size_t groups = totals ? totals->size() : 0;
+    // Measured: past these sizes a copy costs as much as merging few groups.
+    const std::size_t long_batch = where.is_cuda() ? 1 << 22 : 1 << 14;
+    if (!may_hold || (totals && count >= std::max(long_batch, 64 * groups))) return 0;
+    return (where.is_cuda() ? 512 << 20 : 128 << 20) / held.row_bytes();
   }
 
-  template <class Visit>
-  void each_array(const Visit& visit) {
-    visit(counts);
-    for (running_total& total : totals) {
-      visit(total.words);
-      if (total.more) visit(*total.more);
-    }
+  void merge(const ordered_call& call, const key_columns& keys,
+             const std::vector<aggregate>& aggregates) {
+    if (!totals) totals.emplace(call.on, keys, aggregates, options);
+    totals->add(call, keys, aggregates);
   }
 
-  void merge(const stream& s, const summaries& batch) {
-    const grouping& groups = batch.groups();
-    const std::size_t known = ids.size();
-    for (std::size_t i = totals.size(); i < batch.parts().size(); ++i) {
-      const aggregate_part& part = batch.parts()[i];
-      totals.emplace_back(s, part, aggregates[part.column].values.type);
-    }
-    std::vector<any_vector> keys = new_columns(s, groups.size(), ids.types());
-    groups.write_keys(views_of(keys));
-    each_array([&](any_vector& array) { array.reserve(s, known + groups.size()); });
-    const vector<std::int64_t> all_ids = ids.add(s, std::move(keys));
-    const std::int64_t* batch_ids = all_ids.data() + all_ids.size() - groups.size();
+  void merge_held(const ordered_call& call) {
+    if (held.size() == 0) return;
+    merge(call, held.keys(call), held.aggregates(call));
+    held.clear();
+  }
 
-    // Nothing throws from here on.
-    each_array([&](any_vector& array) { array.resize(s, ids.size()); });
-    const auto merge_part = [&](const aggregate_part& part, basic_summary<std::uint64_t> into,
-                                mutable_field picked) {
-      each_row(s, groups.size(),
-               merge_aggregate{part.kind, part.values, part.groups, groups.listing(), batch_ids,
-                               known, rows, into, picked});
+  void add(const ordered_call& call, const key_columns& keys,
+           const std::vector<aggregate>& aggregates) {
+    const stream& s = call.on;
+    // A graph would not count its rows.
+    check_takes_work_now(call.name, s);
+    const auto hold = [&] {
+      return held.append(s, keys, aggregates, most_held(s.device(), keys.rows()));
     };
-    auto* all_counts = counts.data<std::uint64_t>();
-    for (std::size_t i = 0; i < totals.size(); ++i) {
-      merge_part(batch.parts()[i], running_total::summary_of(totals[i], all_counts),
-                 mutable_field{totals[i].words.view()});
-    }
-    merge_part({0, 0, aggregation::count, 0, {}, {groups.words({count_lane})}}, {all_counts}, {});
+    call.run(keys.rows(), [&] {
+      if (hold()) return;
+      merge_held(call);
+      // Were there room for only one such batch, holding it would gain nothing.
+      if (2 * keys.rows() > most_held(s.device(), keys.rows()) || !hold()) {
+        merge(call, keys, aggregates);
+      }
+    });
+    rows += keys.rows();
+  }
+
+  /// Leaves no row held, for readers on any stream.
+  void settle(const ordered_call& call) {
+    if (held.size() == 0) return;
+    merge_held(call);
+    call.on.wait();
   }
 };
 
 any_group_accumulator::any_group_accumulator(const stream& s, const key_columns& keys,
                                              const std::vector<aggregate>& aggregates,
-                                             const group_options& options)
-    : state_{new state{options, aggregates, output_types(keys, aggregates),
-                       group_ids{s, keys.types()}, any_vector{s, 0, word_type}}} {
-  add(s, keys, aggregates);
+                                             const group_options& options) {
+  const ordered_call call{"group_accumulator", s};
+  check_group_by(call, keys, aggregates, options.order);
+  const bool rounds = std::ranges::any_of(aggregates, [](const aggregate& each) {
+    return adds_reals(each.kind, each.values.type.element);
+  });
+  state_.reset(new state{options, !(options.reproducible && rounds), {s, keys, aggregates}});
+  state_->add(call, keys, aggregates);
 }
 
 any_group_accumulator::any_group_accumulator(any_group_accumulator&&) noexcept = default;
 any_group_accumulator& any_group_accumulator::operator=(any_group_accumulator&&) noexcept = default;
 any_group_accumulator::~any_group_accumulator() = default;
 
-std::size_t any_group_accumulator::size() const { return state_ ? state_->ids.size() : 0; }
+std::size_t any_group_accumulator::rows() const { return state_ ? state_->rows : 0; }
 
 void any_group_accumulator::add(const stream& s, const key_columns& keys,
                                 const std::vector<aggregate>& aggregates) {
   const ordered_call call{"group_accumulator::add", s};
   if (!state_) fail(call.name, "the accumulator has been moved from");
-  check_device(call, "accumulator", state_->ids.device());
-  check_keys(call, "keys", keys, state_->ids.types());
-  state_->check_aggregates(call, aggregates);
-  group_options options = state_->options;
-  check_group_by(call, keys, aggregates, options.order);
-  if (options.order == order::sorted) options.order = order::any;
-  call.run(keys.rows(), [&] { state_->merge(s, summaries{s, keys, aggregates, options, true}); });
-  state_->rows += keys.rows();
+  state_->held.check_like(call, keys, aggregates);
+  state_->add(call, keys, aggregates);
+}
+
+std::size_t any_group_accumulator::size(const stream& s) const {
+  if (!state_) return 0;
+  const ordered_call call{"group_accumulator::size", s};
+  const std::scoped_lock lock{state_->mutex};
+  check_device(call, "accumulator", state_->held.device());
+  call.run(state_->held.size(), [&] { state_->settle(call); });
+  return state_->totals ? state_->totals->size() : 0;
 }
 
 any_groups any_group_accumulator::result(const stream& s) const {
   const ordered_call call{"group_accumulator::result", s};
   if (!state_) fail(call.name, "the accumulator has been moved from");
-  check_device(call, "accumulator", state_->ids.device());
-  state_->each_array([&](const any_vector& array) { call.array("a total", array.view()); });
-  const std::vector<row_type>& key_types = state_->ids.types();
-  const auto value_types = state_->result_types.begin() + std::ssize(key_types);
-  any_groups groups{{}, new_columns(s, size(), {value_types, state_->result_types.end()})};
-  call.run(size(), [&] {
-    groups.keys = state_->ids.keys(s);
-    any_vector listing;
-    if (state_->options.order == order::sorted) {
-      listing = sorted_order(s, packed_keys{s, columns_in(groups.keys)}.rows, key_types);
-      groups.keys = state_->ids.keys(s, listing.view());
+  state& now = *state_;
+  const std::scoped_lock lock{now.mutex};
+  check_device(call, "accumulator", now.held.device());
+  any_groups groups;
+  call.run(now.rows, [&] {
+    // Most accumulators are read once, and need no totals. The others must not fold a row twice
+    // over and over.
+    if (std::exchange(now.was_read, true) || now.totals) now.settle(call);
+    if (now.totals) {
+      groups = now.totals->result(call);
+      return;
     }
-    for (const running_total& total : state_->totals) {
-      aggregate_part part = total.part;
-      part.values.cells = field{total.words.view()};
-      part.groups =
-          running_total::summary_of(total, std::as_const(state_->counts).data<std::uint64_t>());
-      part.finish(s, row_map{listing.view()}, size(), views_of(groups.values));
-    }
+    const std::vector<aggregate> aggregates = now.held.aggregates(call);
+    groups = summaries{s, now.held.keys(call), aggregates, now.options}.take(aggregates);
   });
   return groups;
 }

@@ -37,8 +37,8 @@ std::size_t group_by(const stream& s, const key_columns& keys,
     for (const mutable_column& output : out) call.holds("an output", output, size);
     const auto values = out.begin() + std::ssize(keys.columns());
     batch.groups().write_keys({out.begin(), values});
-    for (const aggregate_part& part : batch.parts()) {
-      part.finish(s, batch.groups().listing(), size, {values, out.end()});
+    for (std::size_t i = 0; i < aggregates.size(); ++i) {
+      batch.part(i).finish(s, batch.groups().listing(), size, out[keys.columns().size() + i]);
     }
   });
   return size;

@@ -9,7 +9,7 @@
 namespace bykey::detail {
 
 group_ids::group_ids(const stream& s, std::vector<row_type> types)
-    : types_{std::move(types)}, device_{s.device()}, keys_{new_columns(s, 0, types_)} {}
+    : types_{std::move(types)}, keys_{new_columns(s, 0, types_)} {}
 
 vector<std::int64_t> group_ids::add(const stream& s, std::vector<any_vector> keys) {
   const std::size_t count = keys[0].size();

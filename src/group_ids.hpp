@@ -16,7 +16,6 @@ class group_ids {
   group_ids(const stream& s, std::vector<row_type> types);
 
   const std::vector<row_type>& types() const { return types_; }
-  bykey::device device() const { return device_; }
   std::size_t size() const { return index_ ? index_->size() : keys_[0].size(); }
 
   /// Takes distinct keys. Their ids are the last in the result. If it throws, no key is added.
@@ -28,7 +27,6 @@ class group_ids {
   vector<std::int64_t> add_by_unique(const stream& s, const std::vector<any_vector>& keys);
 
   std::vector<row_type> types_;
-  bykey::device device_;
   /// By id, until there is an index.
   std::vector<any_vector> keys_;
   std::optional<any_key_index> index_;

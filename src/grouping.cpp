@@ -60,28 +60,21 @@ class group_pile {
 
 }  // namespace
 
-/// The lanes of some terms for one slice, and the memory of those that are worked out.
+/// The lanes for one slice, and the memory of those that are worked out.
 class grouping::slice_lanes {
  public:
-  slice_lanes(grouping& groups, std::span<const term> terms, row_range range, const column& keys)
-      : rows{keys, {}} {
-    const derive_word* derived = nullptr;
-    for (const term& each : terms) {
+  slice_lanes(const grouping& groups, row_range range) : rows{groups.row_words(range), {}} {
+    for (const term& each : groups.terms_) {
       lane& read = rows.lanes[rows.lane_count++] = each.read;
       if (read.bytes() == 0 || range.count == 0) continue;
       if (each.derived == nullptr) {
         read.data = static_cast<const std::byte*>(read.data) + range.first * read.bytes();
         continue;
       }
-      if (std::exchange(derived, each.derived) != each.derived) {
-        derive_word job = *derived;
-        job.first_row = range.first;
-        job.count = range.count;
-        if (job.needs_groups()) job.groups = index_array{keys};
-        job.words = memory_.emplace_back(groups.stream_, range.count * job.bytes_each()).data();
-        each_row(groups.stream_, range.count, job);
-      }
-      read.data = memory_.back().data() + each.part * range.count * read.bytes();
+      const buffer& words = memory_.emplace_back(groups.stream_, range.count * read.bytes());
+      each_row(groups.stream_, range.count,
+               derive_word{*each.derived, range.first, words.data<std::uint64_t>()});
+      read.data = words.data();
     }
   }
 
@@ -104,13 +97,12 @@ grouping::grouping(const stream& s, const key_columns& keys, const std::vector<t
   const auto add = [&](const term& each) {
     if (index_of(each) == terms_.size()) terms_.push_back(each);
   };
+  terms_.reserve(most_lanes);
   if (wanted == order::first_seen || is_wide()) add({first_row_lane});
   std::ranges::for_each(terms, add);
   must_sort_ = tuning.plan == group_plan::sorting;
   if (wanted == order::sorted && !is_number()) wishes.listed = order::any;
-  if ((terms_.size() > most_lanes || is_wide()) && !wishes.numbers_rows()) {
-    wishes.numbering = index_type(rows()).element;
-  }
+  if (is_wide() && !wishes.numbers_rows()) wishes.numbering = index_type(rows()).element;
 
   if (is_wide()) {
     row_type hash_type{rows() <= most_short_hashes ? element_type::int32 : element_type::int64};
@@ -118,11 +110,8 @@ grouping::grouping(const stream& s, const key_columns& keys, const std::vector<t
   } else {
     fold_first(wishes);
   }
-  while (groups_.lanes.size() < terms_.size()) {
-    std::ranges::move(fold_more(terms_from(groups_.lanes.size())),
-                      std::back_inserter(groups_.lanes));
-  }
-  for (const any_vector& lane : groups_.lanes) words_.push_back(lane.data<std::uint64_t>());
+  for (std::size_t i = 0; i < terms_.size(); ++i)
+    words_[i] = groups_.lanes[i].data<std::uint64_t>();
 
   if (groups_.listed == order::sorted && !is_number()) groups_.listed = order::any;
   if (size() < 2 || groups_.listed == wanted) return;
@@ -145,18 +134,11 @@ std::size_t grouping::index_of(const term& which) const {
   return std::ranges::find(terms_, which) - terms_.begin();
 }
 
-std::span<const term> grouping::terms_from(std::size_t first) const {
-  return std::span{terms_}.subspan(first, std::min(most_lanes, terms_.size() - first));
-}
-
 void grouping::fold_first(const fold_wishes& wishes) {
-  const auto lanes_of = [&](row_range range) {
-    return slice_lanes{*this, terms_from(0), range, row_words(range)};
-  };
-  if (rows() == 0) groups_ = {stream_, lanes_of({0, 0}).rows, 0};
+  if (rows() == 0) groups_ = {stream_, slice_lanes{*this, {0, 0}}.rows, 0};
   std::optional<group_pile> pile;
   in_slices(rows(), slice_rows_, [&](std::size_t first, std::size_t count) {
-    const slice_lanes slice = lanes_of({first, count});
+    const slice_lanes slice{*this, {first, count}};
     if (count == rows()) {
       groups_ = fold_whole(slice.rows, wishes);
       return;
@@ -199,7 +181,15 @@ bool grouping::fold_hashes(const fold_wishes& wishes, row_type hash_type) {
 /// Those of a slice last until the next call.
 column grouping::groups_of_rows(row_range range) {
   // Slices mean that memory is short.
-  if (range.count < rows()) groups_.groups_of_rows = {};
+  if (range.count < rows()) {
+    groups_.groups_of_rows = {};
+    groups_.moved.reset();
+  }
+  if (groups_.moved) {
+    any_vector numbers{stream_, rows(), index_type(rows())};
+    write_numbers({}, numbers.view());
+    groups_.groups_of_rows = std::move(numbers);
+  }
   if (groups_.groups_of_rows.size() > 0) return groups_.groups_of_rows.view();
   if (!lookup_) {
     lookup_.emplace(stream_, as_integers(groups_.keys.view()), key_lookup::keys_are::distinct,
@@ -212,28 +202,23 @@ column grouping::groups_of_rows(row_range range) {
   return groups.view();
 }
 
-std::vector<any_vector> grouping::fold_more(std::span<const term> terms) {
-  std::vector<any_vector> totals;
-  for (std::size_t i = 0; i < terms.size(); ++i) {
-    totals.emplace_back(stream_, size(), row_type_of<std::int64_t>);
-  }
-  group_tuning tuning = tuning_;
-  tuning.expected_groups = tuning.expected_groups.value_or(size());
+any_vector grouping::fold_more(const word_recipe& recipe) {
+  any_vector totals{
+      stream_, size(), {element_type::uint64, recipe.values.width * recipe.words_each()}};
   in_slices(rows(), slice_rows_, [&](std::size_t first, std::size_t count) {
-    const slice_lanes slice{*this, terms, {first, count}, groups_of_rows({first, count})};
-    const fold_result part = fold(stream_, slice.rows, tuning);
-    const bool sliced = count < rows();
-    for (std::size_t i = 0; i < terms.size(); ++i) {
-      if (sliced && first == 0) {
-        const auto byte = static_cast<std::uint8_t>(identity_of(terms[i].read.op));
-        fill_bytes(stream_, totals[i].data(), byte, totals[i].view().bytes());
-      }
-      each_row(stream_, part.size(),
-               carry_words{terms[i].read, first, part.lanes[i].data<std::uint64_t>(),
-                           totals[i].data<std::uint64_t>(), row_map{part.keys.view()}, sliced});
-    }
+    const index_array groups{groups_of_rows({first, count})};
+    const numbered_fold job{recipe, first, count, groups, size(), totals.data<std::uint64_t>()};
+    if (stream_.device().is_cpu()) return cpu::fold_numbered(stream_, job);
+    if constexpr (has_cuda) gpu::fold_numbered(stream_, job);
   });
+  groups_of_slice_ = {};
   return totals;
+}
+
+void grouping::forget_rows() {
+  groups_.groups_of_rows = {};
+  groups_.moved.reset();
+  slice_rows_ = divide_up(slice_rows_, 2);
 }
 
 }  // namespace bykey::detail

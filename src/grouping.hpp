@@ -6,8 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/aggregate_rows.hpp"
-#include "core/fold_job.hpp"
+#include "core/value_words.hpp"
 #include "key_lookup.hpp"
 #include "packed_keys.hpp"
 
@@ -16,14 +15,13 @@ namespace bykey::detail {
 /// A lane of all rows. Its data may be worked out only when it is folded, a slice at a time.
 struct term {
   lane read = {};
-  /// If not null, the lane reads array number `part` of what this writes.
-  const derive_word* derived = nullptr;
-  std::uint32_t part = 0;
+  /// If not null, the lane reads the words of this.
+  const word_recipe* derived = nullptr;
 
   friend bool operator==(const term&, const term&) = default;
 };
 
-/// The groups of one batch of keys of any types, with a word for each of any number of terms.
+/// The groups of one batch of keys of any types, with a word for each of a few terms.
 ///
 /// Groups are *numbered* as the fold leaves them. They are *listed* in the order that the caller
 /// asked for, and only what is written out goes through `listing()`.
@@ -35,7 +33,7 @@ struct term {
 class grouping {
  public:
   /// The groups are listed as `wishes` says. Its `numbering` is a hint that the inverse or
-  /// `fold_more` will follow. Waits.
+  /// `fold_more` will follow. There are fewer terms than `most_lanes`. Waits.
   grouping(const stream& s, const key_columns& keys, const std::vector<term>& terms,
            fold_wishes wishes, const group_tuning& tuning);
 
@@ -45,8 +43,10 @@ class grouping {
   /// By group, for one of the terms that were given.
   const std::uint64_t* words(const term& which) const { return words_[index_of(which)]; }
 
-  /// Folds at most `most_lanes` more terms, by group.
-  std::vector<any_vector> fold_more(std::span<const term> terms);
+  /// Folds the words of a recipe, by cell.
+  any_vector fold_more(const word_recipe& recipe);
+  /// Frees the group of each row. Later folds find them again, a slice at a time.
+  void forget_rows();
 
   void write_keys(const std::vector<mutable_column>& columns) const;
   /// Writes the words of a term as integers.
@@ -54,8 +54,8 @@ class grouping {
   /// Writes the place of each row's group in the list.
   void write_inverse(const mutable_column& output);
 
-  // The same in new columns, of `int64_t` but for the keys. They take over the fold's own memory
-  // where that already holds the result.
+  // The same in new columns. They take over the fold's own memory where that already holds the
+  // result.
 
   std::vector<any_vector> take_keys() &&;
   any_vector take_words(const term& which);
@@ -83,8 +83,11 @@ class grouping {
   fold_result fold_whole(const fold_rows& rows, const fold_wishes& wishes) const;
   /// False if two keys had the same hash.
   bool fold_hashes(const fold_wishes& wishes, row_type hash_type);
-  std::span<const term> terms_from(std::size_t first) const;
   column groups_of_rows(row_range range);
+  /// Whether the fold has told the group of each row.
+  bool has_numbers() const { return groups_.groups_of_rows.size() > 0 || groups_.moved; }
+  /// Writes it, as it is or as `renumbered` has it.
+  void write_numbers(const column& renumbered, const mutable_column& output);
   void list_by_first_row();
   void list_by_key();
 
@@ -94,13 +97,12 @@ class grouping {
   packed_keys packed_;
   std::size_t slice_rows_;
   bool must_sort_ = false;
-  bool sorted_ = false;
   any_vector hashes_;
   any_vector wide_keys_;
   std::vector<term> terms_;
   fold_result groups_;
   /// For each term. They stay good when a lane's memory is taken.
-  std::vector<const std::uint64_t*> words_;
+  const std::uint64_t* words_[most_lanes] = {};
   any_vector listing_;
   /// Empty, or the keys as they are listed.
   any_vector listed_keys_;

@@ -12,15 +12,23 @@ namespace bykey::detail {
 void grouping::list_by_key() {
   if (!is_number()) {
     listing_ = sorted_order(stream_, group_keys(), types_);
-  } else if (terms_.empty() && groups_.groups_of_rows.size() == 0) {
-    // With nothing else to move, the groups can be numbered in order.
-    sort(stream_, groups_.keys.view());
-  } else {
-    listing_ = {stream_, size(), index_type(size())};
-    listed_keys_ = {stream_, size(), groups_.keys.type()};
-    sort_words(stream_, groups_.keys.view(), listed_keys_.data(), listing_.view());
+    return;
   }
-  sorted_ = true;
+  const mutable_column keys = groups_.keys.view();
+  // With nothing else to move, the groups can be numbered in order.
+  const bool in_place = terms_.empty() && !has_numbers();
+  if (!in_place) {
+    listing_ = {stream_, size(), index_type(size())};
+    listed_keys_ = {stream_, size(), keys.type};
+  }
+  if constexpr (has_cuda) {
+    if (stream_.device().is_cuda() && size() > small_sort_rows && !is_floating(keys.type.element) &&
+        gpu::sort_distinct(stream_, keys, in_place ? keys.data : listed_keys_.data(),
+                           listing_.data<std::int32_t>())) {
+      return;
+    }
+  }
+  in_place ? sort(stream_, keys) : sort_words(stream_, keys, listed_keys_.data(), listing_.view());
 }
 
 void grouping::list_by_first_row() {
@@ -30,11 +38,11 @@ void grouping::list_by_first_row() {
   const bool marks_pay = stream_.device().is_cuda() ? size() > small_sort_rows && size() <= 1 << 21
                                                     : size() > rows() / 256 && size() <= INT32_MAX;
   if (marks_pay) {
-    vector<std::uint64_t> marks{stream_, rows() / 32 + 2};
-    each_row(stream_, size(), mark_first_row{first_rows, marks.data()});
+    vector<std::uint64_t> marks{stream_, row_marks::words_for(rows())};
+    each_row(stream_, size(), mark_first_row{first_rows, {marks.data()}});
     exclusive_scan(stream_, marks, into(marks));
     each_row(stream_, size(),
-             list_by_marks{first_rows, marks.data(), listing.data<std::int32_t>()});
+             list_by_marks{first_rows, {marks.data()}, listing.data<std::int32_t>()});
   } else {
     any_vector narrow{stream_, size(), index_type(rows())};
     write_words({first_row_lane}, narrow.view());
@@ -54,15 +62,26 @@ void grouping::write_words(const term& which, const mutable_column& output) cons
   each_row(stream_, size(), copy_index{index_array{all}, mutable_index_array{output}, listing()});
 }
 
+void grouping::write_numbers(const column& renumbered, const mutable_column& output) {
+  if constexpr (has_cuda) {
+    if (groups_.moved) {
+      return gpu::move_back(stream_, *std::exchange(groups_.moved, {}), renumbered, output);
+    }
+  }
+  const column groups = groups_.groups_of_rows.view();
+  const mutable_index_array to{output};
+  each_row(stream_, rows(),
+           renumbered.size > 0 ? copy_index{index_array{renumbered}, to, row_map{groups}}
+                               : copy_index{index_array{groups}, to});
+}
+
 void grouping::write_inverse(const mutable_column& output) {
   if (rows() == 0) return;
-  const mutable_index_array to{output};
-  if (groups_.groups_of_rows.size() > 0) {
-    const column groups = groups_.groups_of_rows.view();
-    if (listing_.size() == 0) return each_row(stream_, rows(), copy_index{index_array{groups}, to});
-    any_vector places{stream_, size(), listing_.type()};
-    each_row(stream_, size(), scatter_index{{}, listing(), mutable_index_array{places.view()}});
-    return each_row(stream_, rows(), copy_index{index_array{places.view()}, to, row_map{groups}});
+  if (has_numbers()) {
+    any_vector places{stream_, listing_.size(), listing_.type()};
+    each_row(stream_, places.size(),
+             scatter_index{{}, listing(), mutable_index_array{places.view()}});
+    return write_numbers(places.view(), output);
   }
 
   any_vector listed;
@@ -71,10 +90,6 @@ void grouping::write_inverse(const mutable_column& output) {
     listed = {stream_, size(), keys.type};
     permute(stream_, keys, listing_.view(), listed.data());
     keys = listed.view();
-  }
-  // On the GPU, a short search takes less time than the launches that build a table.
-  if (sorted_ && is_number() && stream_.device().is_cuda() && rows() <= 1 << 20) {
-    return lower_bound(stream_, keys, input_column{row_words({0, rows()})}, output);
   }
   const key_lookup lookup{
       stream_,
@@ -86,10 +101,7 @@ void grouping::write_inverse(const mutable_column& output) {
   });
 }
 
-bool grouping::is_snug() const {
-  constexpr std::size_t few = 4096;
-  return groups_.room <= size() + size() / 4 + few;
-}
+bool grouping::is_snug() const { return groups_.room <= size() + size() / 4 + snug_groups; }
 
 std::vector<any_vector> grouping::take_keys() && {
   std::vector<any_vector> columns;
@@ -108,7 +120,7 @@ std::vector<any_vector> grouping::take_keys() && {
 any_vector grouping::take_words(const term& which) {
   any_vector& own = groups_.lanes[index_of(which)];
   if (listing_.size() == 0 && own.size() > 0 && is_snug()) return std::move(own);
-  any_vector copy{stream_, size(), row_type_of<std::int64_t>};
+  any_vector copy{stream_, size(), which.read.word_type()};
   write_words(which, copy.view());
   return copy;
 }

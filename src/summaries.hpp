@@ -1,6 +1,5 @@
 #pragma once
 
-#include <list>
 #include <optional>
 #include <vector>
 
@@ -19,26 +18,22 @@ void check_group_by(const ordered_call& call, const key_columns& keys,
 std::vector<row_type> output_types(const key_columns& keys,
                                    const std::vector<aggregate>& aggregates);
 
-/// One element of an aggregate, or all of a `first` or `last`.
+/// What the groups have come to for one aggregate, and how to write that out.
 struct aggregate_part {
-  /// The aggregate's place in the caller's list, and the element's in its rows.
-  std::size_t column;
-  std::uint32_t element;
   aggregation kind;
-  std::uint32_t ddof;
-  numbers values;
+  std::uint32_t ddof = 0;
+  numbers values = {};
   summary groups = {};
-  /// What the first fold does for it.
-  term folded = {};
 
-  /// Queues writing the groups in `order` to the aggregate's column among `outputs`.
+  static aggregate_part of(const aggregate& given);
+  /// Queues writing `count` groups in `order`.
   void finish(const stream& s, row_map order, std::size_t count,
-              std::span<const mutable_column> outputs) const;
+              const mutable_column& output) const;
 };
 
-/// The aggregates of one batch, short of being written out. One fold gives all of them but those
-/// that need its result for a second: a variance, a reproducible sum, the place of a 64-bit
-/// extreme.
+/// The aggregates of one batch, short of being written out. The fold by key gives as many of them
+/// as it has lanes for. The others are folded once each row's group is known: rows of several
+/// values, a variance, a reproducible sum, the place of a 64-bit extreme.
 class summaries {
  public:
   /// With `counted`, the groups have a `count_lane`. Waits.
@@ -46,26 +41,33 @@ class summaries {
             const group_options& options, bool counted = false);
 
   const grouping& groups() const { return *groups_; }
-  const std::vector<aggregate_part>& parts() const { return parts_; }
+  /// For the aggregate at `index` in the caller's list.
+  const aggregate_part& part(std::size_t index) const { return steps_[index].part; }
   /// The result in new columns, which may be the memory that the groups had.
   any_groups take(const std::vector<aggregate>& aggregates) &&;
 
  private:
-  term first_term(aggregate_part& part);
-  void complete(aggregate_part& part);
-  term reading(fold_op op, const numbers& values, bool as_real);
-  term derived(fold_op op, lane_source source, const derive_word& job);
-  const std::uint64_t* keep(any_vector words);
-  const std::uint64_t* sum_digits(derive_word job, const std::uint64_t* largest, bool of_floats);
-  bool folds_again(const aggregate_part& part) const;
+  /// An aggregate, and the first step towards it.
+  struct step {
+    aggregate_part part;
+    word_recipe recipe = {};
+    /// Nothing if the fold by key leaves it out.
+    std::optional<term> folded = {};
+  };
+
+  word_recipe first_recipe(aggregate_part& part) const;
   bool sums_later(const aggregate_part& part) const;
+  bool folds_again(const aggregate_part& part) const;
+  void complete(step& next);
+  const std::uint64_t* keep(any_vector words);
+  const std::uint64_t* fold(const word_recipe& recipe) { return keep(groups_->fold_more(recipe)); }
+  const std::uint64_t* sum_digits(word_recipe recipe, const std::uint64_t* largest, bool of_floats);
 
   const stream& stream_;
   std::size_t rows_;
   bool reproducible_;
-  std::vector<aggregate_part> parts_;
-  /// Terms point to these.
-  std::list<derive_word> derivations_;
+  /// Terms point into these.
+  std::vector<step> steps_;
   std::optional<grouping> groups_;
   std::vector<any_vector> kept_;
 };

@@ -1,5 +1,9 @@
 #include <bykey/unique.hpp>
 
+#include <bykey/copy.hpp>
+#include <bykey/sort.hpp>
+
+#include "core/narrow_keys.hpp"
 #include "grouping.hpp"
 
 namespace bykey {
@@ -16,6 +20,26 @@ grouping group_rows(const stream& s, const key_columns& keys, const unique_optio
   return {s, keys, terms, {options.order, inverse_type}, options.tuning};
 }
 
+/// The sorted keys of a long batch of 8- or 16-bit integers, if nothing else is asked for.
+std::optional<any_vector> by_marking(const stream& s, const key_columns& keys,
+                                     const unique_options& options) {
+  const column& given = keys.columns()[0];
+  if (options.order == order::first_seen || options.first || options.inverse || options.counts ||
+      options.tuning.plan != group_plan::automatic || given.type.bytes() > 2 ||
+      !is_narrow_integer(keys.types())) {
+    return std::nullopt;
+  }
+  masked_keys batch{field{given}, given.size, nullptr};
+  const buffer memory = shorten_narrow_keys(s, batch);
+  if (memory.size() == 0) return std::nullopt;
+  any_vector found{s, batch.count, given.type};
+  const column all{batch.keys.data, batch.count, given.type, s.device()};
+  const column present{batch.mask, batch.count, row_type_of<flag>, s.device()};
+  found.resize(s, copy_if(s, input_column{all}, present, found.view()).get());
+  if (is_signed_integer(given.type.element)) sort(s, found.view());
+  return found;
+}
+
 }  // namespace
 
 any_unique_result unique(const stream& s, const key_columns& keys, const unique_options& options) {
@@ -24,6 +48,9 @@ any_unique_result unique(const stream& s, const key_columns& keys, const unique_
   check_order(call, keys, options.order);
   any_unique_result result;
   call.run(keys.rows(), [&] {
+    if (std::optional<any_vector> found = by_marking(s, keys, options)) {
+      return result.keys.push_back(std::move(*found));
+    }
     grouping groups =
         group_rows(s, keys, options, options.inverse ? element_type::int64 : element_type::opaque);
     if (options.inverse) result.inverse = groups.take_inverse().as<std::int64_t>();
@@ -57,6 +84,11 @@ std::size_t unique(const stream& s, const key_columns& keys, const unique_output
   check_order(call, keys, in);
   std::size_t size = 0;
   call.run(keys.rows(), [&] {
+    if (const std::optional<any_vector> found = by_marking(s, keys, options)) {
+      size = found->size();
+      call.holds("an output", out.keys[0], size);
+      return copy_bytes(s, out.keys[0].data, found->data(), found->view().bytes());
+    }
     grouping groups = group_rows(
         s, keys, options, out.inverse ? index_type(keys.rows()).element : element_type::opaque);
     size = groups.size();

@@ -1,6 +1,4 @@
 // Unique and group-by. Keys and values run along their first axis.
-#include <functional>
-
 #include <bykey/group_accumulator.hpp>
 #include <bykey/group_by.hpp>
 #include <bykey/mpi/groups.hpp>
@@ -163,7 +161,7 @@ class running_groups {
 
   void add(const queue& q, const key_arrays& keys, const named_values& aggregates) {
     state_.write(q, [&](state& now) {
-      if (now.size() > 0) {
+      if (now.groups && now.groups->rows() > 0) {
         return now.form->run(q, keys, aggregates,
                              [&](const auto&... batch) { now.groups->add(q, batch...); });
       }
@@ -182,12 +180,13 @@ class running_groups {
     });
   }
 
-  std::size_t size(const queue& q) const { return state_.read(q, std::mem_fn(&state::size)); }
+  std::size_t size(const queue& q) const {
+    return state_.read(q, [&](const state& now) { return now.groups ? now.groups->size(q) : 0; });
+  }
 
  private:
   struct state {
     explicit state(const stream&) {}
-    std::size_t size() const { return groups ? groups->size() : 0; }
 
     std::optional<group_form> form;
     std::optional<any_group_accumulator> groups;

@@ -18,7 +18,7 @@ fold_result::fold_result(const stream& s, const fold_rows& rows, std::size_t siz
     : keys{s, size, rows.key_type}, room{size} {
   lanes.reserve(rows.lane_count);
   for (std::uint32_t i = 0; i < rows.lane_count; ++i) {
-    lanes.emplace_back(s, size, row_type_of<std::int64_t>);
+    lanes.emplace_back(s, size, rows.lanes[i].word_type());
   }
 }
 
@@ -32,7 +32,11 @@ fold_rows fold_result::as_rows(fold_rows rows) const {
   rows.keys = keys.data();
   rows.count = size();
   for (std::uint32_t i = 0; i < rows.lane_count; ++i) {
-    rows.lanes[i] = {rows.lanes[i].op, lane_source::bits64, lanes[i].data()};
+    const fold_op op = rows.lanes[i].op;
+    const bool is_unsigned = lanes[i].type().element == element_type::uint64;
+    const lane_source integers = is_unsigned ? lane_source::uint64 : lane_source::int64;
+    rows.lanes[i] = {op, op == fold_op::add_real ? lane_source::float64 : integers,
+                     lanes[i].data()};
   }
   return rows;
 }

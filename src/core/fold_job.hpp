@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,16 @@ enum class fold_op : std::uint8_t { add, add_real, least };
 
 BYKEY_INLINE double real_of(std::uint64_t word) { return bit_cast<double>(word); }
 BYKEY_INLINE std::uint64_t word_of(double real) { return bit_cast<std::uint64_t>(real); }
+
+/// As a cast does it, but a CPU's cast from `uint64_t` branches on the highest bit.
+template <class T>
+BYKEY_INLINE double to_real(T value) {
+  if constexpr (std::is_same_v<T, std::uint64_t> && !in_gpu_code) {
+    return static_cast<std::uint32_t>(value >> 32) * 0x1p32 + static_cast<std::uint32_t>(value);
+  } else {
+    return static_cast<double>(value);
+  }
+}
 
 BYKEY_INLINE std::uint64_t identity_of(fold_op op) {
   return op == fold_op::least ? ~std::uint64_t{0} : 0;
@@ -46,7 +57,7 @@ BYKEY_INLINE void visit_op(fold_op op, const Function& function) {
 BYKEY_INLINE std::uint64_t rank_of(double real, std::uint64_t flip) {
   constexpr std::uint64_t sign = sign_bit<std::uint64_t>;
   const std::uint64_t bits = word_of(real);
-  return real != real ? 0 : (bits < sign ? bits | sign : ~bits) ^ flip;
+  return real != real ? 0 : bits ^ ((0 - (bits >> 63)) | sign) ^ flip;
 }
 
 BYKEY_INLINE double real_of_rank(std::uint64_t rank, std::uint64_t flip) {
@@ -55,7 +66,7 @@ BYKEY_INLINE double real_of_rank(std::uint64_t rank, std::uint64_t flip) {
   return real_of(rank < sign ? ~rank : rank ^ sign);
 }
 
-enum class lane_source : std::uint8_t { one, row, uint32, int32, float32, bits64, float64 };
+enum class lane_source : std::uint8_t { one, row, uint32, int32, float32, uint64, int64, float64 };
 
 struct lane {
   fold_op op = fold_op::add;
@@ -73,7 +84,12 @@ struct lane {
 
   /// What a row takes in `data`.
   BYKEY_INLINE std::uint32_t bytes() const {
-    return source <= lane_source::row ? 0 : source < lane_source::bits64 ? 4 : 8;
+    return source <= lane_source::row ? 0 : source < lane_source::uint64 ? 4 : 8;
+  }
+  /// The type of the words in a result. Only for a sum of integers does it tell what they mean.
+  row_type word_type() const {
+    const bool is_unsigned = source == lane_source::uint32 || source == lane_source::uint64;
+    return {op == fold_op::add && is_unsigned ? element_type::uint64 : element_type::int64};
   }
 
   /// Calls `function(read)`, where `read(row)` gives the row's word. A loop in `function` thus has
@@ -87,7 +103,10 @@ struct lane {
       case lane_source::uint32: return visit_array<std::uint32_t>(function);
       case lane_source::int32: return visit_array<std::int32_t>(function);
       case lane_source::float32: return visit_array<float>(function);
-      case lane_source::bits64: return visit_array<std::uint64_t>(function);
+      case lane_source::int64:
+        if (op == fold_op::add_real) return visit_reals<std::int64_t>(function);
+        [[fallthrough]];
+      case lane_source::uint64: return visit_array<std::uint64_t>(function);
       case lane_source::float64: return visit_array<double>(function);
     }
   }
@@ -96,15 +115,20 @@ struct lane {
   template <class T, class Function>
   BYKEY_INLINE void visit_array(const Function& function) const {
     const T* values = static_cast<const T*>(data);
+    if (op == fold_op::add_real) return visit_reals<T>(function);
     if constexpr (std::is_integral_v<T>) {
       function([values, flip = flip, ignored = ignored](std::size_t row) {
         return (static_cast<std::uint64_t>(values[row]) & ~ignored) ^ flip;
       });
-    } else if (op == fold_op::least) {
-      function([values, flip = flip](std::size_t row) { return rank_of(values[row], flip); });
     } else {
-      function([values](std::size_t row) { return word_of(values[row]); });
+      function([values, flip = flip](std::size_t row) { return rank_of(values[row], flip); });
     }
+  }
+  template <class T, class Function>
+  BYKEY_INLINE void visit_reals(const Function& function) const {
+    function([values = static_cast<const T*>(data)](std::size_t row) {
+      return word_of(to_real(values[row]));
+    });
   }
 };
 
@@ -138,6 +162,19 @@ struct fold_wishes {
   bool numbers_rows() const { return numbering != element_type::opaque; }
 };
 
+/// A result may keep room for this many groups that it does not have.
+inline constexpr std::size_t snug_groups = 4096;
+
+/// The group of each row, as it is known where a partition pass moved the row.
+struct moved_numbers {
+  /// By row.
+  vector<std::uint32_t> places;
+  /// By place: the partition, and in the lower 16 bits the number of a group within it.
+  vector<std::uint32_t> numbers;
+  /// The first group of each partition.
+  vector<std::uint32_t> firsts;
+};
+
 /// The groups of a fold.
 struct fold_result {
   fold_result() = default;
@@ -149,13 +186,14 @@ struct fold_result {
   fold_rows as_rows(fold_rows rows) const;
 
   any_vector keys;
-  /// Of `int64_t`, whatever the words mean.
   std::vector<any_vector> lanes;
   /// The most groups that it has had room for.
   std::size_t room = 0;
   order listed = order::any;
   /// Empty, or the group of each row.
   any_vector groups_of_rows;
+  /// May take the place of `groups_of_rows`.
+  std::optional<moved_numbers> moved;
 };
 
 /// The arrays that a partition pass moves: the keys, and then what the lanes read, each once.
@@ -195,8 +233,16 @@ namespace gpu {
 fold_result fold(call& what, const fold_rows& rows, const group_tuning& tuning,
                  const fold_wishes& wishes);
 
-inline constexpr std::size_t most_one_block_rows = 4096;
-fold_result fold_in_one_block(const stream& s, const fold_rows& rows, const fold_wishes& wishes);
+/// The most rows that the GPU's shared memory holds at once.
+std::size_t most_resident_rows(device where);
+/// Folds that many in one launch.
+fold_result fold_resident(const stream& s, const fold_rows& rows, const fold_wishes& wishes);
+/// Queues writing the group of each row, or what `renumbered` has for it if that is not empty.
+void move_back(const stream& s, moved_numbers moved, const column& renumbered,
+               const mutable_column& output);
+/// Sorts distinct integers to `sorted`, which may be the keys, and lists where they were unless
+/// `rows` is null. Writes nothing and gives false if they are too many or too crowded. Waits.
+bool sort_distinct(const stream& s, const column& keys, void* sorted, std::int32_t* rows);
 }  // namespace gpu
 
 }  // namespace bykey::detail

@@ -11,35 +11,16 @@
 
 namespace bykey::detail {
 
-/// Takes the words that a slice of the rows has come to in one lane to `to[places[i]]`.
+/// Copies the words that a slice of the rows has come to in one lane.
 struct carry_words {
   lane of;
   /// Where the slice starts. Its fold counted rows from there.
   std::size_t first_row;
   const std::uint64_t* from;
   std::uint64_t* to;
-  row_map places = {};
-  bool combines = false;
 
   BYKEY_INLINE void operator()(std::size_t i) const {
-    std::uint64_t word = from[i];
-    if (of.source == lane_source::row) word = ((word ^ of.flip) + first_row) ^ of.flip;
-    std::uint64_t* target = to + places[i];
-    *target = combines ? combine(of.op, *target, word) : word;
-  }
-};
-
-/// First rows all differ, so they are ranked with no sort. Each 32 rows have a word, with a bit for
-/// each first row in its upper half and their number in its lower half. After a prefix sum the
-/// lower half counts all earlier first rows, and the difference of two neighbours still has the
-/// bits.
-struct mark_first_row {
-  const std::uint64_t* first_rows;
-  std::uint64_t* marks;
-
-  BYKEY_INLINE void operator()(std::size_t group) const {
-    const std::uint64_t row = first_rows[group];
-    atomic_add(marks + row / 32, (std::uint64_t{1} << (32 + row % 32)) + 1);
+    to[i] = of.source == lane_source::row ? ((from[i] ^ of.flip) + first_row) ^ of.flip : from[i];
   }
 };
 
@@ -49,19 +30,45 @@ BYKEY_INLINE std::uint32_t count_bits(std::uint32_t bits) {
   return ((bits + (bits >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
 }
 
+/// Ranks some of the rows with no sort. Each 32 rows have a word, with a bit for each marked row in
+/// its upper half and their number in its lower half. After an exclusive prefix sum the lower half
+/// counts all earlier marks, and the difference of two neighbours still has the bits.
+struct row_marks {
+  std::uint64_t* words;
+
+  static std::size_t words_for(std::size_t rows) { return rows / 32 + 2; }
+
+  /// At most once for a row.
+  BYKEY_INLINE void mark(std::size_t row) const {
+    atomic_add(words + row / 32, (std::uint64_t{1} << (32 + row % 32)) + 1);
+  }
+
+  // After the prefix sum.
+
+  BYKEY_INLINE bool has(std::size_t row) const { return (bits_around(row) >> row % 32 & 1) != 0; }
+  BYKEY_INLINE std::uint32_t before(std::size_t row) const {
+    return static_cast<std::uint32_t>(words[row / 32]) +
+           count_bits(bits_around(row) & ((1U << row % 32) - 1));
+  }
+  BYKEY_INLINE std::uint32_t bits_around(std::size_t row) const {
+    return static_cast<std::uint32_t>((words[row / 32 + 1] - words[row / 32]) >> 32);
+  }
+};
+
+struct mark_first_row {
+  const std::uint64_t* first_rows;
+  row_marks marks;
+
+  BYKEY_INLINE void operator()(std::size_t group) const { marks.mark(first_rows[group]); }
+};
+
 struct list_by_marks {
   const std::uint64_t* first_rows;
-  /// The exclusive prefix sums of the marks.
-  const std::uint64_t* sums;
+  row_marks marks;
   std::int32_t* listing;
 
   BYKEY_INLINE void operator()(std::size_t group) const {
-    const std::uint64_t row = first_rows[group];
-    const std::uint64_t* word = sums + row / 32;
-    const auto bits = static_cast<std::uint32_t>((word[1] - word[0]) >> 32);
-    const std::uint32_t place =
-        static_cast<std::uint32_t>(word[0]) + count_bits(bits & ((1U << row % 32) - 1));
-    listing[place] = static_cast<std::int32_t>(group);
+    listing[marks.before(first_rows[group])] = static_cast<std::int32_t>(group);
   }
 };
 

@@ -1,5 +1,5 @@
 // A long batch of 1- or 2-byte keys has few distinct ones. Marking those costs far less than
-// hashing each row, and a sketch needs no more.
+// hashing each row, and a sketch or a plain `unique` needs no more.
 #pragma once
 
 #include <cstddef>

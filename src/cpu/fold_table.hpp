@@ -14,22 +14,9 @@
 #include <bykey/core/row_source.hpp>
 
 #include "core/fold_job.hpp"
+#include "cpu/load_then_store.hpp"
 
 namespace bykey::detail::cpu {
-
-/// Calls `store(i, load(i))` for each i below `count`. Where loads may not pass a store whose
-/// address is unknown, loading several items first keeps each from waiting for the one before.
-template <class Load, class Store>
-[[gnu::always_inline]] inline void load_then_store(std::size_t count, const Load& load,
-                                                   const Store& store) {
-  std::size_t i = 0;
-  for (; i + 4 <= count; i += 4) {
-    const auto a = load(i), b = load(i + 1), c = load(i + 2), d = load(i + 3);
-    asm volatile("" ::: "memory");
-    store(i, a), store(i + 1, b), store(i + 2, c), store(i + 3, d);
-  }
-  for (; i < count; ++i) store(i, load(i));
-}
 
 inline std::uint64_t reversed(std::uint64_t bits) {
   const auto swap = [&](unsigned width, std::uint64_t lower) {
@@ -101,6 +88,7 @@ class fold_table {
 
   void add_block(std::size_t first, std::size_t count) {
     const Key* keys = static_cast<const Key*>(rows_.keys) + first;
+    if (count == block && keys[0] == keys[block - 1] && is_one_run(keys)) return add_run(first);
     std::uint32_t numbers[block];
     std::uint64_t missed = ~std::uint64_t{0} >> (block - count);
     if (size_ > 0) {
@@ -112,10 +100,7 @@ class fold_table {
       for (std::uint64_t rest = missed; rest != 0; rest &= rest - 1) body(std::countr_zero(rest));
     };
     if (missed != 0) number_keys(keys, missed, numbers);
-    if (numbers_of_rows_.data != nullptr) {
-      const mutable_index_array all = numbers_of_rows_;
-      for (std::size_t i = 0; i < count; ++i) all.set(first + i, numbers[i]);
-    }
+    note_numbers(first, count, numbers);
 
     for (std::uint32_t index = 0; index < rows_.lane_count; ++index) {
       const lane& current = rows_.lanes[index];
@@ -137,9 +122,45 @@ class fold_table {
     }
   }
 
+  static bool is_one_run(const Key* keys) {
+    Key differences = 0;
+    for (std::size_t i = 0; i < block; ++i) differences |= keys[i] ^ keys[0];
+    return differences == 0;
+  }
+
+  /// A block of equal keys is folded in a register, where no store waits for the one before.
+  void add_run(std::size_t first) {
+    std::uint32_t numbers[block];
+    number_keys(static_cast<const Key*>(rows_.keys) + first, 1, numbers);
+    std::fill_n(numbers, block, numbers[0]);
+    note_numbers(first, block, numbers);
+    for (std::uint32_t index = 0; index < rows_.lane_count; ++index) {
+      const lane& current = rows_.lanes[index];
+      std::uint64_t& total = groups_.lanes[index].data<std::uint64_t>()[numbers[0]];
+      current.visit([&](const auto read) {
+        visit_op(current.op, [&](auto op) {
+          std::uint64_t word = read(first);
+          for (std::size_t i = 1; i < block && !current.first_wins; ++i) {
+            word = combine(op, word, read(first + i));
+          }
+          total = combine(op, total, word);
+        });
+      });
+    }
+  }
+
+  void note_numbers(std::size_t first, std::size_t count, const std::uint32_t* numbers) const {
+    if (numbers_of_rows_.data == nullptr) return;
+    const auto copy_to = [&]<class Index>(Index) {
+      Index* to = static_cast<Index*>(numbers_of_rows_.data) + first;
+      count == block ? std::copy_n(numbers, block, to) : std::copy_n(numbers, count, to);
+    };
+    size_of(numbers_of_rows_.element) == 4 ? copy_to(std::uint32_t{}) : copy_to(std::uint64_t{});
+  }
+
   /// Both return a bit for each key whose number they did not find, the lowest for the last.
-  std::uint64_t look_in_first_slots(const Key* keys, std::size_t count,
-                                    std::uint32_t* __restrict numbers) const {
+  [[gnu::noinline]] std::uint64_t look_in_first_slots(const Key* keys, std::size_t count,
+                                                      std::uint32_t* __restrict numbers) const {
     const std::uint32_t* slots = slots_.data();
     const Key* known = groups_.keys.data<Key>();
     std::uint64_t missed = 0;
@@ -223,7 +244,7 @@ class fold_table {
       ready_ = size_ + ready_step;
     }
     if (hashed_ <= most_hashed_) return;
-    resize_index(slots_.size() * (slots_.size() < 1 << 18 ? 8 : slots_.size() < 1 << 20 ? 4 : 2));
+    resize_index(slots_.size() * (slots_.size() < 1 << 15 ? 8 : slots_.size() < 1 << 19 ? 4 : 2));
     const Key* known = groups_.keys.data<Key>();
     std::uint32_t* slots = slots_.data();
     const std::size_t mask = slots_.size() - 1;

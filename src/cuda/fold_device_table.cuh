@@ -11,6 +11,11 @@
 
 namespace bykey::detail::gpu {
 
+/// For a kernel that starts with `wait_for_earlier_kernel`.
+inline launch_shape early(std::size_t blocks, unsigned threads, std::size_t shared_bytes = 0) {
+  return {blocks, threads, shared_bytes, false, true};
+}
+
 /// What the host reads after a fold.
 struct fold_status {
   /// The groups that were found, even those for which the output had no room.
@@ -19,6 +24,8 @@ struct fold_status {
   std::uint32_t failed;
   /// A block stopped because its keys come in many runs.
   std::uint32_t saw_runs;
+  /// Some groups came from the device's table.
+  std::uint32_t shared;
 };
 
 template <class Key>
@@ -40,14 +47,20 @@ __device__ inline std::uint64_t word_at(const lane& of, std::size_t row) {
   return word;
 }
 
-__device__ inline void fold_atomically(fold_op op, std::uint64_t* target, std::uint64_t word) {
+/// The thread need not wait for the memory.
+__device__ inline void fold_blindly(fold_op op, std::uint64_t* target, std::uint64_t word) {
   if (op == fold_op::add) {
     atomic_add(target, word);
   } else if (op == fold_op::add_real) {
     atomicAdd(reinterpret_cast<double*>(target), real_of(word));
-  } else if (word < atomic_load(target)) {
+  } else {
     atomicMin(reinterpret_cast<unsigned long long*>(target), word);
   }
+}
+
+/// For a word that many threads may meet on.
+__device__ inline void fold_atomically(fold_op op, std::uint64_t* target, std::uint64_t word) {
+  if (op != fold_op::least || word < atomic_load(target)) fold_blindly(op, target, word);
 }
 
 /// Linear probing in device memory. A key of all ones marks an empty slot, and that key itself
@@ -124,7 +137,10 @@ __global__ void __launch_bounds__(slot_threads)
   std::uint32_t total = 0;
   scan{storage}.ExclusiveSum(__popc(used), rank, total);
   if (total == 0) return;
-  if (threadIdx.x == 0) first_output = atomic_add(&table.status->size, total);
+  if (threadIdx.x == 0) {
+    first_output = atomic_add(&table.status->size, total);
+    atomic_store(&table.status->shared, 1);
+  }
   for (; used != 0; used &= used - 1)
     in_use[rank++] = lowest_bit(used) * slot_threads + threadIdx.x;
   __syncthreads();

@@ -21,11 +21,16 @@ struct fold_launch {
   std::uint32_t rounds;
   /// Whether a block whose table is full fails the fold, or goes on in the device's table.
   bool gives_up;
+  /// The rows at the start of a share in which most keys that miss their first slot are new.
+  std::uint32_t early_rows;
   /// Hashed, and then dense.
   block_table_shape shapes[2];
   std::uint32_t table_bytes;
   device_table<Key> shared_groups;
   fold_output<Key> out;
+  /// Null, or those of a `moved_numbers`.
+  std::uint32_t* numbers;
+  std::uint32_t* firsts;
 };
 
 /// Whether most lanes have the same group as the one before them.
@@ -36,8 +41,8 @@ __device__ inline bool in_runs(std::uint32_t number, bool has_group) {
 
 /// Each warp takes strips of rows. Those whose key is in its first slot are folded without a
 /// branch. The others are set aside until there is one for each thread, so that probing is done by
-/// full warps.
-template <class Key>
+/// full warps. With `Numbers`, it notes the group of each row.
+template <class Key, bool Numbers>
 class block_folder {
  public:
   __device__ block_folder(const fold_launch<Key>& job, const block_table<Key>& table,
@@ -131,8 +136,7 @@ class block_folder {
     } else {
       look_up(
           [&](Key key, std::uint32_t& number) { return table_.look(key, home_of(key), number); });
-      // In a partition, most keys that are left are new.
-      if (job_.pieces.partitions == 1 && __popc(__ballot_sync(all_lanes, left != 0)) > 20) {
+      if (at >= job_.early_rows && __popc(__ballot_sync(all_lanes, left != 0)) > 20) {
         look_again(keys() + first + lane, numbers, left);
       }
     }
@@ -150,6 +154,11 @@ class block_folder {
         }
         misses += __popc(lanes);
       }
+      __syncwarp();
+    }
+    if constexpr (Numbers) {
+#pragma unroll
+      for (unsigned j = 0; j < each; ++j) note_number(first + lane + j * warp_size, numbers[j]);
       __syncwarp();
     }
     if (misses < strip) fold_lanes(first + lane, numbers);
@@ -186,8 +195,13 @@ class block_folder {
           key, [&](unsigned lane) { return word_at(job_.rows.lanes[lane], row); });
     }
     if (!__all_sync(all_lanes, placed)) return false;
+    if (Numbers && valid) note_number(row, number[0]);
     fold_lanes(row, number);
     return true;
+  }
+
+  __device__ void note_number(std::size_t row, std::uint32_t number) const {
+    job_.numbers[row] = share_.partition << 16 | number;
   }
 
   /// Folds rows `row`, `row + 32` and so on into groups `numbers`.
@@ -282,7 +296,7 @@ struct share_sample {
   }
 };
 
-template <class Key>
+template <class Key, bool Numbers>
 __global__ void __launch_bounds__(most_fold_threads)
     fold_kernel(const __grid_constant__ fold_launch<Key> job) {
   __shared__ std::uint32_t count;
@@ -307,7 +321,7 @@ __global__ void __launch_bounds__(most_fold_threads)
   }
   if (threadIdx.x == 0) low = sample.low;
   const block_table<Key> table{job.shapes[sample.is_dense ? 1 : 0], job.rows, low, count};
-  const block_folder<Key> folder{job, table, share};
+  const block_folder<Key, Numbers> folder{job, table, share};
   __syncthreads();
   const bool hopeless = samples && job.gives_up && !sample.is_dense &&
                         sample.promises_too_many(table, job.pieces.seed, job.shapes[0].capacity);
@@ -324,7 +338,10 @@ __global__ void __launch_bounds__(most_fold_threads)
     }
     return;
   }
-  if (threadIdx.x == 0) first_output = atomic_add(&status->size, table.size());
+  if (threadIdx.x == 0) {
+    first_output = atomic_add(&status->size, table.size());
+    if (Numbers) job.firsts[share.partition] = first_output;
+  }
   __syncthreads();
   if (first_output + table.size() > job.out.capacity) return;
   for (unsigned i = threadIdx.x; i < table.size(); i += blockDim.x) {

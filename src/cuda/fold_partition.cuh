@@ -1,6 +1,7 @@
 // Partitioning the rows of a fold, and sharing them among blocks.
 #pragma once
 
+#include <bykey/core/row_source.hpp>
 #include <bykey/cuda/tile.cuh>
 
 #include "core/fold_job.hpp"
@@ -58,7 +59,11 @@ struct row_pieces {
   }
 };
 
+/// A thread's rows in a split. With many partitions a tile is as large as the registers allow, so
+/// that its runs fill more of each sector.
 inline constexpr unsigned split_items = 12;
+inline constexpr unsigned wide_key_items = 16;
+inline constexpr unsigned narrow_row_items = 20;
 
 /// One pass, which splits each partition of `in` into `fan`.
 struct split_job {
@@ -66,12 +71,14 @@ struct split_job {
   std::uint32_t fan;
   /// Zeros, one for each new partition.
   std::uint32_t* filled;
+  /// If not null, where each row went.
+  std::uint32_t* places;
   std::uint32_t array_count;
   fold_arrays::array arrays[fold_arrays::most];
 };
 
-/// Sends a tile's keys, and then takes each other array the same way.
-template <class Key, unsigned Threads>
+/// Sends a tile's keys, and then takes each other array the same way. `Widest` is the widest word.
+template <class Key, unsigned Threads, unsigned Items, class Widest>
 __global__ void __launch_bounds__(Threads, 1024 / Threads)
     split_kernel(const __grid_constant__ split_job job) {
   extern __shared__ uint4 dynamic_shared[];
@@ -80,7 +87,7 @@ __global__ void __launch_bounds__(Threads, 1024 / Threads)
       job.in.share_of(blockIdx.x, static_cast<const Key*>(job.arrays[0].from));
   if (tile.count == 0) return;
   const auto for_my_items = [&](const auto& body) {
-    scatter.template for_my_ranks<split_items>(tile.count, body);
+    scatter.template for_my_ranks<Items>(tile.count, body);
   };
   const std::uint32_t children = job.in.partitions * job.fan;
   const std::uint32_t first_child = tile.partition * job.fan;
@@ -88,20 +95,20 @@ __global__ void __launch_bounds__(Threads, 1024 / Threads)
     return partition_of(hash_word(key, job.in.seed), children) - first_child;
   };
 
-  Key keys[split_items] = {};
+  Key keys[Items] = {};
   const Key* tile_keys = static_cast<const Key*>(job.arrays[0].from) + tile.first + threadIdx.x;
   for_my_items([&](unsigned j, std::uint32_t) { keys[j] = tile_keys[j * Threads]; });
-  // Measured: this gains 5% with narrow keys, and loses 2% with wide ones.
-  for (unsigned index = 1; sizeof(Key) == 4 && threadIdx.x == 0 && index < job.array_count;
-       ++index) {
+  // Measured: this gains 5% with narrow keys, and loses 2% with wide ones or large tiles.
+  constexpr bool prefetches = sizeof(Key) == 4 && Threads == tile_threads;
+  for (unsigned index = 1; prefetches && threadIdx.x == 0 && index < job.array_count; ++index) {
     const auto& [from, to, bytes] = job.arrays[index];
     if (from != nullptr)
-      prefetch_tile(from, job.in.count * bytes, tile.first * bytes, split_items * Threads * bytes);
+      prefetch_tile(from, job.in.count * bytes, tile.first * bytes, Items * Threads * bytes);
   }
 
   // The rank of the row that the thread loads, and above it the digit of the row that it stores,
   // which together take one register.
-  std::uint32_t routes[split_items] = {};
+  std::uint32_t routes[Items] = {};
   Key* sorted_keys = reinterpret_cast<Key*>(dynamic_shared);
   scatter.sort(
       keys, sorted_keys, [&](unsigned j) { return j * Threads + threadIdx.x < tile.count; },
@@ -112,6 +119,11 @@ __global__ void __launch_bounds__(Threads, 1024 / Threads)
                atomicAdd(job.filled + child, length);
       },
       [&](unsigned j, std::uint32_t rank) { routes[j] = rank; });
+  if (job.places != nullptr) {
+    for_my_items([&](unsigned j, std::uint32_t row) {
+      job.places[tile.first + row] = scatter.place_of(digit_of(sorted_keys[routes[j]]), routes[j]);
+    });
+  }
   for_my_items([&](unsigned j, std::uint32_t rank) {
     const Key key = sorted_keys[rank];
     const std::uint32_t digit = digit_of(key);
@@ -126,7 +138,7 @@ __global__ void __launch_bounds__(Threads, 1024 / Threads)
     for (std::uint32_t& route : routes) asm volatile("" : "+r"(route));
     const auto move = [&]<class Word>(Word, const auto& read) {
       Word* sorted = reinterpret_cast<Word*>(dynamic_shared);
-      Word words[split_items] = {};
+      Word words[Items] = {};
       for_my_items([&](unsigned j, std::uint32_t) { words[j] = read(j * Threads); });
       __syncthreads();
       for_my_items([&](unsigned j, std::uint32_t) { sorted[routes[j] & 0xffff] = words[j]; });
@@ -144,9 +156,49 @@ __global__ void __launch_bounds__(Threads, 1024 / Threads)
     if (job.arrays[index].from == nullptr) {
       move(std::uint32_t{}, [&](unsigned offset) { return first_row + offset; });
     } else {
-      job.arrays[index].bytes == 4 ? move_words(std::uint32_t{}) : move_words(std::uint64_t{});
+      job.arrays[index].bytes == 4 ? move_words(std::uint32_t{}) : move_words(Widest{});
     }
   }
+}
+
+/// Calls `store(i, look_up(words[i]))` for a tile, with all of a thread's loads under way at once.
+template <class LookUp, class Store>
+__device__ void look_up_tile(std::uint32_t count, const std::uint32_t* words, const LookUp& look_up,
+                             const Store& store) {
+  wait_for_earlier_kernel();
+  const std::uint32_t first = blockIdx.x * blockDim.x * split_items + threadIdx.x;
+  if (first >= count) return;
+  std::uint32_t mine[split_items];
+#pragma unroll
+  for (unsigned j = 0; j < split_items; ++j) {
+    mine[j] = words[first + j * blockDim.x < count ? first + j * blockDim.x : first];
+  }
+#pragma unroll
+  for (std::uint32_t& word : mine) word = look_up(word);
+#pragma unroll
+  for (unsigned j = 0; j < split_items; ++j) {
+    if (first + j * blockDim.x < count) store(first + j * blockDim.x, mine[j]);
+  }
+}
+
+/// Turns `moved_numbers::numbers` into groups. By place, it reads one partition's at a time.
+__global__ void renumber_kernel(std::uint32_t count, const std::uint32_t* firsts,
+                                const std::uint32_t* renumbered, std::uint32_t* numbers) {
+  const auto group_of = [&](std::uint32_t number) {
+    const std::uint32_t group = firsts[number >> 16] + (number & 0xffff);
+    return renumbered != nullptr ? renumbered[group] : group;
+  };
+  look_up_tile(count, numbers, group_of,
+               [&](std::uint32_t i, std::uint32_t group) { numbers[i] = group; });
+}
+
+/// A block takes about a tile of the split, whose places lie in runs that its cache keeps.
+__global__ void __launch_bounds__(1024)
+    move_back_kernel(std::uint32_t count, const std::uint32_t* places, const std::uint32_t* groups,
+                     mutable_index_array to) {
+  look_up_tile(
+      count, places, [&](std::uint32_t place) { return groups[place]; },
+      [&](std::uint32_t row, std::uint32_t group) { to.set(row, group); });
 }
 
 }  // namespace bykey::detail::gpu

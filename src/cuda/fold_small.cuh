@@ -5,7 +5,7 @@
 
 #include <bykey/core/row_source.hpp>
 
-#include "cuda/fold_device_table.cuh"
+#include "cuda/fold_tile.cuh"
 
 namespace bykey::detail::gpu {
 
@@ -35,7 +35,7 @@ struct small_fold_memory {
     std::uint32_t slots[3 * rows];
     Key spare[small_fold_threads];
   };
-  /// The group of each first row.
+  /// The slot of each row, and later the group of each first row.
   std::uint16_t groups[rows];
   typename scan::TempStorage scanning;
 };
@@ -71,8 +71,6 @@ template <class Key, unsigned Items>
 __global__ void __launch_bounds__(small_fold_threads)
     small_fold_kernel(const __grid_constant__ small_fold_job<Key> job) {
   using memory = small_fold_memory<Key, Items>;
-  constexpr std::uint32_t vacant = ~0U;
-  constexpr std::uint32_t slot_count = 3 * memory::rows;
   extern __shared__ uint4 dynamic_shared[];
   auto& shared = *reinterpret_cast<memory*>(dynamic_shared);
   const auto for_my_rows = [&](const auto& body) {
@@ -82,29 +80,21 @@ __global__ void __launch_bounds__(small_fold_threads)
     }
   };
 
+  wait_for_earlier_kernel();
   Key keys[Items] = {};
   for_my_rows(
       [&](unsigned j, unsigned row) { keys[j] = static_cast<const Key*>(job.rows.keys)[row]; });
-  for (unsigned i = threadIdx.x; i < slot_count; i += small_fold_threads) shared.slots[i] = vacant;
+  const tile_index<Key> index{shared.keys, shared.slots, 3 * memory::rows, job.seed};
+  index.clear();
   for_my_rows([&](unsigned j, unsigned row) { shared.keys[row] = keys[j]; });
   __syncthreads();
-  std::uint32_t firsts[Items] = {};
-  for_my_rows([&](unsigned j, unsigned row) {
-    for (std::uint32_t slot = scale(hash_word(keys[j], job.seed), slot_count);;
-         slot = slot + 1 < slot_count ? slot + 1 : 0) {
-      std::uint32_t seen = atomic_load(shared.slots + slot);
-      if (seen == vacant) seen = atomicCAS(shared.slots + slot, vacant, row);
-      if (seen != vacant && shared.keys[seen] != keys[j]) continue;
-      if (seen != vacant && row < seen) atomicMin(shared.slots + slot, row);
-      firsts[j] = slot;
-      return;
-    }
-  });
+  index.add_firsts(job.rows.count, shared.groups);
   __syncthreads();
 
+  std::uint32_t firsts[Items] = {};
   std::uint32_t is_first[Items] = {};
   for_my_rows([&](unsigned j, unsigned row) {
-    firsts[j] = shared.slots[firsts[j]];
+    firsts[j] = shared.slots[shared.groups[row]];
     is_first[j] = firsts[j] == row;
   });
   std::uint32_t groups[Items];
@@ -146,9 +136,9 @@ __global__ void __launch_bounds__(small_fold_threads)
     if (job.groups_of_rows.data != nullptr) job.groups_of_rows.set(row, groups[j]);
   });
 #pragma unroll 1
-  for (unsigned index = 0; index < job.rows.lane_count; ++index) {
-    const lane& current = job.rows.lanes[index];
-    std::uint64_t* totals = job.out.lanes[index];
+  for (unsigned i = 0; i < job.rows.lane_count; ++i) {
+    const lane& current = job.rows.lanes[i];
+    std::uint64_t* totals = job.out.lanes[i];
     std::uint64_t words[Items] = {};
     current.visit([&](const auto& read) {
       for_my_rows([&](unsigned j, unsigned row) { words[j] = read(row); });

@@ -5,12 +5,23 @@
 #include "core/grouping_rows.hpp"
 #include "core/join_rows.hpp"
 #include "core/key_rows.hpp"
+#include "core/scratch.hpp"
 
 namespace bykey::detail::gpu {
 
+/// These come in chains of short kernels, so each is set up while the one before it runs.
+template <class Body>
+__global__ void each_row_kernel(std::size_t count, const __grid_constant__ Body body) {
+  wait_for_earlier_kernel();
+  for (std::size_t i = thread_in_grid(); i < count; i += threads_in_grid()) body(i);
+}
+
 template <class Body>
 void each_row(const stream& s, std::size_t count, const Body& body) {
-  for_each_index(s, count, body);
+  constexpr unsigned threads = 256;
+  const std::size_t blocks = std::min<std::size_t>(divide_up(count, threads), 1 << 16);
+  launch(s, {.blocks = blocks, .threads = threads, .early = true}, each_row_kernel<Body>, count,
+         body);
 }
 
 template void each_row(const stream&, std::size_t, const copy_cell<void>&);
@@ -37,6 +48,7 @@ template void each_row(const stream&, std::size_t, const write_lone_row&);
 template void each_row(const stream&, std::size_t, const place_pair&);
 template void each_row(const stream&, std::size_t, const write_unmatched_right&);
 template void each_row(const stream&, std::size_t, const derive_word&);
+template void each_row(const stream&, std::size_t, const copy_columns&);
 template void each_row(const stream&, std::size_t, const carry_words&);
 template void each_row(const stream&, std::size_t, const mark_first_row&);
 template void each_row(const stream&, std::size_t, const list_by_marks&);

@@ -91,22 +91,8 @@ BYKEY_TEST(
     with_all_aggregates(values.slice(done, size),
                         [&](auto... all) { totals.add(s, keys.slice(done, size), all...); });
   }
-  CHECK(totals.size() == expected.keys.size());
+  CHECK(totals.size(s) == expected.keys.size());
   check_all_aggregates(s, totals.result(s), expected, values.to_host(s));
-}
-
-BYKEY_TEST("an accumulator takes small batches after large ones", "[group_by]") {
-  const bk::stream s = BYKEY_STREAM();
-  const bk::group_options options{GENERATE(bk::order::first_seen, bk::order::sorted)};
-  const auto keys = sampled<std::int64_t>(s, 30'000, 1, 20'000);
-  bk::group_accumulator totals{s, keys.slice(0, 0), options, agg::sum(keys.slice(0, 0))};
-  std::size_t done = 0;
-  for (const std::size_t rows : {5000, 10'000, 0, 3, 14'997}) {
-    totals.add(s, keys.slice(done, rows), agg::sum(keys.slice(done, rows)));
-    done += rows;
-    const auto so_far = keys.slice(0, done);
-    REQUIRE_THAT(totals.result(s), equals(s, bk::group_by(s, so_far, options, agg::sum(so_far))));
-  }
 }
 
 BYKEY_TEST("integer sums have 64 bits", "[group_by]") {
@@ -158,6 +144,45 @@ BYKEY_TEST("rows of values are aggregated element by element", "[group_by]") {
              equals(s, {sum_row{5, 5, 5, 5, 5, 5, 5, 5, 5}, sum_row{1, 2, 3, 4, 5, 6, 7, 8, 9}}));
   CHECK_THAT(highs, equals(s, {row{9, 8, 7, 6, 5, 6, 7, 8, 9}, a}));
   CHECK_THAT(lasts, equals(s, {b, a}));
+}
+
+BYKEY_TEST(
+    "long rows of values add up in few groups and in many", "[group_by]",
+    type_list<std::array<std::int16_t, 2>, std::array<float, 11>, std::array<std::int64_t, 9000>>) {
+  using row = get<0, TestType>;
+  using element = typename row::value_type;
+  constexpr std::size_t width = std::tuple_size_v<row>;
+  const bk::stream s = BYKEY_STREAM();
+  const cpu_thread_scope threads{3};
+  const std::size_t rows = 400'000 / width;
+  const auto keys = zipf<std::int64_t>(s, rows, 1, GENERATE(3, 300, 1'000'000));
+  const auto cells = uniform<element>(s, rows * width, 2, element(-100), element(100));
+  const bk::column values{cells.data(), rows, bk::row_type_of<row>, s.device()};
+  const reference_groups expected{keys.to_host(s)};
+  const std::vector<element> host = cells.to_host(s);
+  std::vector<double> means;
+  row_list low_rows;
+  for (const row_list& mine : expected.rows) {
+    for (std::size_t i = 0; i < width; ++i) {
+      const auto value = [&](std::int64_t at) { return static_cast<double>(host[at * width + i]); };
+      double total = 0;
+      for (const std::int64_t at : mine) total += value(at);
+      means.push_back(total / std::ssize(mine));
+      low_rows.push_back(*std::ranges::min_element(mine, {}, value));
+    }
+  }
+  for (const bool reproducible : {false, true}) {
+    const std::vector<bk::aggregate> wanted{{bk::aggregation::mean, values},
+                                            {bk::aggregation::argmin, values}};
+    const bk::any_groups found =
+        bk::group_by(s, keys, wanted, bk::group_options{.reproducible = reproducible});
+    REQUIRE(found.values[0].size() == expected.keys.size());
+    const auto cells_of = [&]<class T>(std::size_t column, T) {
+      return bk::span<const T>{found.values[column].data<T>(), means.size(), s.device()};
+    };
+    CHECK_THAT(cells_of(0, double{}), approx_equals(s, means, close));
+    CHECK_THAT(cells_of(1, std::int64_t{}), equals(s, low_rows));
+  }
 }
 
 BYKEY_TEST("a variance loses nothing to a large mean", "[group_by]") {

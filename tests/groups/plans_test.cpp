@@ -19,6 +19,17 @@ void check_against_sorting(const bk::stream& s, const bk::vector<Key>& keys,
   REQUIRE_THAT(groups, equals(s, expected_keys));
   REQUIRE_THAT(sums, equals(s, expected_sums));
   REQUIRE_THAT(firsts, equals(s, bk::unique_by_key(s, sorted, rows).second));
+  if (tuning.plan != bk::group_plan::automatic) return;
+
+  const auto [seen, seen_sums, last_rows, low_rows] = bk::group_by(
+      s, keys, {.tuning = tuning}, agg::sum(values), agg::last(numbers), agg::argmin(values));
+  const auto as_seen = bk::argsort(s, firsts);
+  const auto lows = bk::reduce_by_key(s, sorted, bk::gather(s, values, rows), bk::minimum{}).second;
+  REQUIRE_THAT(seen, equals(s, bk::gather(s, groups, as_seen)));
+  REQUIRE_THAT(seen_sums, equals(s, bk::gather(s, sums, as_seen)));
+  REQUIRE_THAT(bk::gather(s, values, low_rows), equals(s, bk::gather(s, lows, as_seen)));
+  const auto lasts = bk::reduce_by_key(s, sorted, rows, bk::maximum{}).second;
+  REQUIRE_THAT(last_rows, equals(s, bk::gather(s, lasts, as_seen)));
 }
 
 /// The default order, and all that `unique` tells.
@@ -50,7 +61,7 @@ BYKEY_TEST("the automatic plan takes keys of every spread", "[group_by]",
   using key = get<0, TestType>;
   const bk::stream s = BYKEY_STREAM();
   const cpu_thread_scope threads{3};
-  const std::size_t rows = s.device().is_cuda() ? GENERATE(700'001, 5'000'001) : 300'001;
+  const std::size_t rows = s.device().is_cuda() ? GENERATE(50'001, 700'001, 5'000'001) : 300'001;
   const auto check = [&](const bk::vector<key>& keys) {
     check_against_sorting(s, keys, {});
     check_unique_against_sorting(s, keys);
@@ -65,12 +76,58 @@ BYKEY_TEST("the automatic plan takes keys of every spread", "[group_by]",
   bk::copy(s, runs<key>(s, rows / 10, 3, 20, 30), bk::into(mixed));
   check(mixed);
 
+  // Keys that crowd into some parts of their range.
+  auto crowded = uniform<key>(s, rows, 5, 0, 3'000'000);
+  for (const key far : {key{300'000'000}, key{2'000'000'000}}) {
+    crowded.set(s, 9, far);
+    check_unique_against_sorting(s, crowded);
+  }
+
   // A small range around 0, with a few keys far outside it.
   const auto range = bk::copy(s, bk::counting{static_cast<key>(-4000), 9000});
   auto dense = bk::gather(s, range, uniform<int>(s, rows, 4, 0, 8999));
   check(dense);
   bk::copy(s, distinct<key>(s, 5, 1), bk::into(dense.slice(rows / 2 + 7, 5)));
   check(dense);
+}
+
+BYKEY_TEST("keys that mostly differ keep their order", "[group_by]",
+           type_list<std::uint32_t, std::int64_t>) {
+  using key = get<0, TestType>;
+  const bk::stream s = BYKEY_GPU_STREAM();
+  const std::size_t rows = GENERATE(4097, 1'300'001, 9'000'001, 16'000'001);
+  auto keys = distinct<key>(s, rows, 1);
+  check_unique_against_sorting(s, keys);
+  for (const std::size_t groups : {rows, rows / 8}) {
+    check_unique_against_sorting(s, sampled<key>(s, rows, 1, groups));
+  }
+  // Some keys fill their partitions more and more.
+  for (const std::size_t copies : {900, 4000}) {
+    for (std::size_t i = 0; i + 1 < std::min<std::size_t>(rows / copies, 300); ++i) {
+      bk::fill(s, keys.slice(i * copies + 5, copies), static_cast<key>(i));
+    }
+    check_against_sorting(s, keys, {});
+  }
+}
+
+// Small enough for a sanitizer.
+BYKEY_TEST("each of the GPU's plans takes its fewest rows", "[group_by]") {
+  const bk::stream s = BYKEY_GPU_STREAM();
+  for (const std::size_t rows : {3000, 9001, 140'001, 1'200'001}) {
+    const auto keys = sampled<std::int64_t>(s, rows, 1, 2 * rows);
+    const auto expected =
+        bk::unique(bk::stream{bk::device::cpu()}, keys.to_host(s), {.counts = true});
+    const auto found = bk::unique(s, keys, {.inverse = true, .counts = true});
+    CHECK_THAT(found.counts, equals(s, expected.counts.to_host(bk::stream{bk::device::cpu()})));
+    CHECK_THAT(bk::gather(s, found.keys, found.inverse), equals(s, keys));
+    const auto sorted = bk::unique(
+        s, keys,
+        {.order = bk::order::sorted,
+         .inverse = true,
+         .tuning = {rows > 1'000'000 ? bk::group_plan::one_pass : bk::group_plan::automatic}});
+    CHECK_THAT(bk::gather(s, sorted.keys, sorted.inverse), equals(s, keys));
+    CHECK(std::ranges::is_sorted(sorted.keys.to_host(s)));
+  }
 }
 
 BYKEY_TEST("every plan takes any number of groups", "[group_by]",
@@ -123,4 +180,6 @@ BYKEY_TEST("a group-by of more than 2^32 rows", "[group_by][large]") {
 BYKEY_TEST("more groups than the finest partitions hold", "[group_by][large]") {
   const bk::stream s = BYKEY_GPU_STREAM();
   check_against_sorting(s, sampled<std::int64_t>(s, 120'000'000, 1, 200'000'000), {});
+  check_unique_against_sorting(s, sampled<std::int64_t>(s, 50'000'000, 1, 5'000'000));
+  check_against_sorting(s, sampled<std::int64_t>(s, 100'000'000, 1, 10'500'000), {});
 }

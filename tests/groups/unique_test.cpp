@@ -114,3 +114,18 @@ BYKEY_TEST("unique writes to the caller's memory, in 32 bits too", "[unique]") {
                     ContainsSubstring("has 2 rows, but needs 3"));
   CHECK_THAT(distinct_keys, equals(s, {7, 5, 9, -1}));
 }
+
+BYKEY_TEST("a long batch of narrow integers comes out sorted", "[unique]",
+           type_list<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t>) {
+  using key = get<0, TestType>;
+  const bk::stream s = BYKEY_STREAM();
+  const auto keys = sampled<key>(s, 300'001, 1, sizeof(key) == 1 ? 200 : 50'000);
+  const reference_groups expected{keys.to_host(s), bk::order::sorted};
+  CHECK_THAT(bk::unique(s, keys, {bk::order::sorted}).keys, equals(s, expected.keys));
+
+  bk::vector<key> out{s, expected.keys.size()};
+  CHECK_THROWS_WITH(bk::unique(s, keys, bk::into(out.slice(1, out.size() - 1)), bk::order::sorted),
+                    ContainsSubstring("but needs"));
+  CHECK(bk::unique(s, keys, bk::into(out), bk::order::sorted) == out.size());
+  CHECK_THAT(out, equals(s, expected.keys));
+}
