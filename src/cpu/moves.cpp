@@ -132,7 +132,7 @@ bool scatter_by_regions(const stream& s, const move_job& job) {
 }
 
 /// Writes whole cache lines without reading them first.
-void stream_row(std::byte* to, const std::byte* from, std::size_t bytes) {
+HWY_ATTR void stream_row(std::byte* to, const std::byte* from, std::size_t bytes) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::CappedTag<std::uint32_t, 4> d;
   for (std::size_t at = 0; at < bytes; at += sizeof(std::uint32_t) * hn::Lanes(d)) {
