@@ -209,7 +209,10 @@ void table::make_room(const char* name, const stream& s, const insert_batch& bat
   if (blueprint_.key_bytes == 1) more = std::min<std::size_t>(more, 256);
   if (has_writing_view_ || size_bound_ + more > capacity()) {
     if (has_writing_view_ || size_bound_ > 0) size_bound_ = size(s).get();
-    if (size_bound_ + more > capacity() && more > few_keys)
+    // On the GPU counting also takes a wait, which is worth a mebibyte of slots.
+    const std::size_t row_bytes = std::max(8U, blueprint_.key_bytes + blueprint_.value_bytes);
+    const std::size_t uncounted = std::max(few_keys, device_.is_cuda() ? (1 << 20) / row_bytes : 0);
+    if (size_bound_ + more > capacity() && more > uncounted)
       more = most_new_keys(name, s, batch, size_bound_);
     if (size_bound_ + more > capacity()) {
       // Doubling keeps the cost of all the copying linear. A small table's is mostly fixed.
