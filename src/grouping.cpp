@@ -98,8 +98,12 @@ grouping::grouping(const stream& s, const key_columns& keys, const std::vector<t
     if (index_of(each) == terms_.size()) terms_.push_back(each);
   };
   terms_.reserve(most_lanes);
-  if (wanted == order::first_seen || is_wide()) add({first_row_lane});
   std::ranges::for_each(terms, add);
+  if (is_wide()) add({first_row_lane});
+  if (wanted == order::first_seen && index_of({first_row_lane}) == terms_.size()) {
+    add({first_row_lane});
+    wishes.last_lane_orders = true;
+  }
   must_sort_ = tuning.plan == group_plan::sorting;
   if (wanted == order::sorted && !is_number()) wishes.listed = order::any;
   if (is_wide() && !wishes.numbers_rows()) wishes.numbering = index_type(rows()).element;
@@ -110,7 +114,7 @@ grouping::grouping(const stream& s, const key_columns& keys, const std::vector<t
   } else {
     fold_first(wishes);
   }
-  for (std::size_t i = 0; i < terms_.size(); ++i)
+  for (std::size_t i = 0; i < groups_.lanes.size(); ++i)
     words_[i] = groups_.lanes[i].data<std::uint64_t>();
 
   if (groups_.listed == order::sorted && !is_number()) groups_.listed = order::any;

@@ -158,6 +158,8 @@ struct fold_wishes {
   order listed = order::any;
   /// The element type of `fold_result::groups_of_rows`; opaque for none.
   element_type numbering = element_type::opaque;
+  /// The last lane only tells the first-seen order. A result that is in that order may lack it.
+  bool last_lane_orders = false;
 
   bool numbers_rows() const { return numbering != element_type::opaque; }
 };

@@ -121,7 +121,7 @@ fold_result merge_in_order(const stream& s, const fold_rows& partial, std::span<
 
 /// Gives nothing if it `may_give_up` and finds too many groups.
 template <class Key>
-std::optional<fold_result> fold_privately(const stream& s, const fold_rows& rows,
+std::optional<fold_result> fold_privately(const stream& s, fold_rows rows,
                                           const fold_wishes& wishes, bool may_give_up) {
   const std::size_t tasks = std::clamp<std::size_t>(rows.count / task_rows, 1, cpu_threads());
   const std::size_t each = divide_up(rows.count, tasks);
@@ -130,6 +130,9 @@ std::optional<fold_result> fold_privately(const stream& s, const fold_rows& rows
   // This keeps the merge short, however many threads there are.
   if (tasks > 1) most = std::min(most, each / 4);
   may_give_up &= each > most;
+
+  // Only partitions lose the order.
+  if (wishes.last_lane_orders && (tasks == 1 || !may_give_up)) --rows.lane_count;
 
   any_vector numbers;
   if (wishes.numbers_rows()) numbers = {s, rows.count, {wishes.numbering}};
