@@ -66,13 +66,16 @@ BYKEY_LOOP bool probe_block(const Core& core, key_block<Layout>& __restrict keys
   flag unsure[block_items + 8];
   row_list left;
 
+  const auto keep_marked = [&]() __attribute__((always_inline)) {
+    for (std::size_t i = 0; i < count; ++i)
+      unsure[i] = (matches[i] == 0) & ((unsure[i] & mark_bit(keys.hashes[i])) != 0);
+  };
   if (table.bucket_bytes() <= near_table_bytes) {
     for (std::size_t i = 0; i < count; ++i) {
       scan(i);
       unsure[i] = table.marks[keys.buckets[i]];
     }
-    for (std::size_t i = 0; i < count; ++i)
-      unsure[i] = (matches[i] == 0) & ((unsure[i] & mark_bit(keys.hashes[i])) != 0);
+    keep_marked();
   } else {
     if (mostly_absent(table, keys)) {
       for (std::size_t i = 0; i < count; ++i) unsure[i] = table.tags[keys.buckets[i]];
@@ -90,7 +93,12 @@ BYKEY_LOOP bool probe_block(const Core& core, key_block<Layout>& __restrict keys
         unsure[i] = (scan(i) == 0) | has_holes;
       });
     }
-    for (std::size_t i = 0; i < count; ++i) unsure[i] &= matches[i] == 0;
+    std::uint16_t unsure_count = 0;
+    for (std::size_t i = 0; i < count; ++i) unsure_count += unsure[i] &= matches[i] == 0;
+    if (unsure_count > count / 2) {
+      for (std::size_t i = 0; i < count; ++i) unsure[i] = table.marks[keys.buckets[i]];
+      keep_marked();
+    }
   }
 
   // The few keys that are left take each further step together.

@@ -3,14 +3,12 @@
 // one, with no atomics.
 #pragma once
 
-#include <bit>
-
-#include <bykey/cpu/table_block.hpp>
+#include <bykey/cpu/table_loops.hpp>
 
 namespace bykey::detail::cpu {
 
-/// Copies the key and value words of `count` buckets, and returns their number. The outputs have
-/// room for all slots.
+/// Copies the key and value words of `count` buckets, and returns their number. They have at most
+/// `block_items` slots, and the outputs have room for all.
 template <class Layout, class Reader, class Word>
 BYKEY_LOOP std::size_t gather_words(const table_ref& table, std::size_t first, std::size_t count,
                                     Word* __restrict keys, Word* __restrict values) {
@@ -28,12 +26,18 @@ BYKEY_LOOP std::size_t gather_words(const table_ref& table, std::size_t first, s
     }
     return size;
   }
-  // A bucket's keys come before its empty slots, which the next bucket overwrites.
-  for (std::size_t bucket = first; bucket < first + count; ++bucket) {
-    std::memcpy(keys + size, core.keys_of(bucket), slots * sizeof(Word));
+  // A bucket's keys come before its empty slots, which the next bucket overwrites. Counting comes
+  // first, so that the stores have their addresses early.
+  slot_mask<Layout> empties[block_items / slots];
+  const Word* words = core.keys_of(first);
+  constexpr std::size_t stride = shape_of<Layout>.bytes() / sizeof(Word);
+  for (std::size_t i = 0; i < count; ++i)
+    empties[i] = Reader::template scan<slots>(words + i * stride, core.empty, Word{0}).empties;
+  for (std::size_t i = 0; i < count; ++i, words += stride) {
+    std::memcpy(keys + size, words, slots * sizeof(Word));
     if constexpr (Layout::has_value_words)
-      std::memcpy(values + size, core.keys_of(bucket) + slots, slots * sizeof(Word));
-    size += lowest_bit(core.scan(bucket, {}).empties | 1U << slots);
+      std::memcpy(values + size, words + slots, slots * sizeof(Word));
+    size += lowest_bit(empties[i] | 1U << slots);
   }
   return size;
 }
