@@ -203,18 +203,19 @@ struct key_block {
   /// For a word layout. `keys` may be `copy`, and are at least one.
   template <class Reader>
   BYKEY_LOOP void take(const table_ref& table, const word* keys, std::size_t rows) {
-    Reader::run([=, this, seed = table.seed, side = table.bucket_count]()
-                    __attribute__((always_inline)) {
-                      if (rows == 0) __builtin_unreachable();
-                      const word first = keys[0];
-                      word changes = first ^ keys[rows - 1];
-                      if (changes == 0) {
-                        for (std::size_t i = 0; i < rows; ++i) changes |= keys[i] ^ first;
-                      }
-                      const std::size_t size = changes == 0 ? 1 : rows;
-                      for (std::size_t i = 0; i < size; ++i) hashes[i] = hash_word(keys[i], seed);
-                      find_homes(side, size, keys);
-                    });
+    const std::uint64_t seed = table.seed;
+    const std::uint32_t side = table.bucket_count;
+    Reader::run([=, this]() __attribute__((always_inline)) {
+      if (rows == 0) __builtin_unreachable();
+      const word first = keys[0];
+      word changes = first ^ keys[rows - 1];
+      if (changes == 0) {
+        for (std::size_t i = 0; i < rows; ++i) changes |= keys[i] ^ first;
+      }
+      const std::size_t size = changes == 0 ? 1 : rows;
+      for (std::size_t i = 0; i < size; ++i) hashes[i] = hash_word(keys[i], seed);
+      find_homes(side, size, keys);
+    });
   }
 
   /// `copy` and `hashes` have been filled.
@@ -222,7 +223,7 @@ struct key_block {
     find_homes(table.bucket_count, rows, copy);
   }
 
-  /// Holds no cell.
+  /// A row layout's caller adds the key's cell.
   BYKEY_LOOP auto query(const table_ref& table, std::size_t i) const {
     const bool aside = buckets[i] == table.bucket_count;
     return table_query<word>{

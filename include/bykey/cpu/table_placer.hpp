@@ -79,7 +79,7 @@ class key_placer {
     const std::size_t size = keys_.count;
     flag unsettled[block_items + 8];
     for (std::size_t i = 0; i < size; ++i) unsettled[i] = slots_[i] == 0;
-    left_.assign(unsettled, keys_.count);
+    left_.assign(unsettled, size);
   }
 
   /// Settles the keys that are present, and only reads their lines unless it assigns. Returns
@@ -88,7 +88,7 @@ class key_placer {
     const std::size_t size = keys_.count;
     const bool is_sure = locate(core_, keys_, core_.has_holes(), slots_);
     list_unsettled();
-    if (Layout::has_value_words && assigns_ && left_.size < keys_.count) {
+    if (Layout::has_value_words && assigns_ && left_.size < size) {
       for (std::size_t i = 0; i < size; ++i) {
         if (slots_[i] != 0) value(i) = values_[i];
       }
@@ -106,13 +106,19 @@ class key_placer {
     if (count == 0) return;
     const table_ref& table = core_.ref();
     slot_mask<Layout> empties[block_items];
-    std::fill_n(empties, keys_.count, 0);
-    const auto bucket_of = [first = core_.keys_of(0), keys = &keys_](std::size_t i) {
+    std::fill_n(empties, size, 0);
+    // The loop gets copies, which no store can change.
+    const key_block<Layout>* keys = &keys_;
+    word* first = core_.keys_of(0);
+    const word* words = keys_.words;
+    const word* values = values_;
+    slot_mask<Layout>* matches = slots_;
+    std::uint8_t* tags = table.tags;
+    const auto bucket_of = [=](std::size_t i) {
       return first + std::size_t{keys->buckets[i]} * (shape_of<Layout>.bytes() / sizeof(word));
     };
-    const auto claim = [bucket_of, words = keys_.words, values = values_, matches = +slots_,
-                        empties = +empties](std::size_t i,
-                                            bool assigns) __attribute__((always_inline)) {
+    const auto claim = [=, empties = +empties](std::size_t i,
+                                               bool assigns) __attribute__((always_inline)) {
       constexpr unsigned slots = Layout::slots;
       word* bucket = bucket_of(i);
       const word key = words[i];
@@ -126,29 +132,30 @@ class key_placer {
       empties[i] = seen.empties;
     };
     std::uint8_t bits[block_items];
-    if (table.tags != nullptr) {
+    if (tags != nullptr) {
       for (std::size_t n = 0; n < count; ++n) bits[n] = tag_bit(keys_.hashes[row_of(n)]);
     }
     const bool is_far = table.bucket_bytes() > near_table_bytes;
     // The misses on buckets would starve the hardware's own prefetching.
     if (Layout::has_value_words && is_far)
       prefetch_bytes(reinterpret_cast<const std::byte*>(values_), size * sizeof(word));
-    const auto claim_all = [&](auto assigns) __attribute__((always_inline)) {
-      Reader::run([=, tags = table.tags, keys = &keys_, bits = +bits]()
-                      __attribute__((always_inline)) {
-                        const auto fetch = [&](std::size_t n) __attribute__((always_inline)) {
-                          prefetch_to_l2(bucket_of(row_of(n)));
-                        };
-                        const auto claim_far = [&](std::size_t n) __attribute__((always_inline)) {
-                          const std::size_t i = row_of(n);
-                          if (tags != nullptr) tags[keys->buckets[i]] |= bits[n];
-                          claim(i, assigns);
-                        };
-                        if (is_far) return with_prefetch(true, count, fetch, claim_far);
-                        for (std::size_t n = 0; n < count; ++n) claim(row_of(n), assigns);
-                      });
+    const auto claim_all = [=, bits = +bits](bool assigns) __attribute__((always_inline)) {
+      const auto fetch = [&](std::size_t n) __attribute__((always_inline)) {
+        prefetch_to_l2(bucket_of(row_of(n)));
+      };
+      const auto claim_far = [&](std::size_t n) __attribute__((always_inline)) {
+        const std::size_t i = row_of(n);
+        if (tags != nullptr) tags[keys->buckets[i]] |= bits[n];
+        claim(i, assigns);
+      };
+      if (is_far) return with_prefetch(true, count, fetch, claim_far);
+      for (std::size_t n = 0; n < count; ++n) claim(row_of(n), assigns);
     };
-    Layout::has_value_words&& assigns_ ? claim_all(std::true_type{}) : claim_all(std::false_type{});
+    if (Layout::has_value_words && assigns_) {
+      Reader::run([=]() __attribute__((always_inline)) { claim_all(true); });
+    } else {
+      Reader::run([=]() __attribute__((always_inline)) { claim_all(false); });
+    }
 
     for (std::size_t i = 0; i < size; ++i) slots_[i] |= empties[i];
     list_unsettled();
@@ -170,20 +177,28 @@ class key_placer {
   template <class KeyOf>
   BYKEY_LOOP void settle_rows(const KeyOf& key_of) {
     const table_ref table = core_.ref();
-    const auto fetch = [&](std::size_t i) __attribute__((always_inline)) {
-      if (!is_rejected(i)) prefetch_row(table, position(i));
-      prefetch_bytes(key_of(i).data, table.key_bytes);
+    const std::size_t size = keys_.count;
+    const auto for_each_flagged = [&](flag* flags,
+                                      const auto& visit) __attribute__((always_inline)) {
+      left_.assign(flags, size);
+      const auto fetch = [&](std::size_t n) __attribute__((always_inline)) {
+        prefetch_row(table, position(left_[n]));
+        prefetch_bytes(key_of(left_[n]).data, table.key_bytes);
+      };
+      with_prefetch<prefetch_distance / 2>(has_far_rows(table), left_.size, fetch,
+                                           [&](std::size_t n)
+                                               __attribute__((always_inline)) { visit(left_[n]); });
     };
-    const auto settle = [&](std::size_t i) __attribute__((always_inline)) {
-      if (is_new[i] == 0) {
-        if (!is_rejected(i) && !row_has_key<Layout>(table, position(i), key_of(i))) slots_[i] = 0;
-      } else if (is_floating(table.key_element)) {
-        core_.set_row_key(position(i), key_of(i));
-      } else {
-        copy_cell(table.row_key(position(i)), key_of(i));
-      }
-    };
-    with_prefetch<prefetch_distance / 2>(has_far_rows(table), keys_.count, fetch, settle);
+    // A key may have matched the fingerprint of a later one, so all writing comes first.
+    for_each_flagged(is_new, [&](std::size_t i) __attribute__((always_inline)) {
+      if (is_floating(table.key_element)) return core_.set_row_key(position(i), key_of(i));
+      copy_cell(table.row_key(position(i)), key_of(i));
+    });
+    flag matched[block_items + 8];
+    for (std::size_t i = 0; i < size; ++i) matched[i] = (slots_[i] != 0) & (is_new[i] == 0);
+    for_each_flagged(matched, [&](std::size_t i) __attribute__((always_inline)) {
+      if (!row_has_key<Layout>(table, position(i), key_of(i))) slots_[i] = 0;
+    });
     list_unsettled();
   }
 
