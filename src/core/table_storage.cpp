@@ -19,7 +19,7 @@ constexpr std::size_t round_up(std::size_t bytes, std::size_t unit) {
 }
 
 /// With more, the tags would miss the cache as the buckets do.
-constexpr std::size_t most_tagged_buckets = 16 << 20;
+constexpr std::size_t most_tagged_buckets = 2 << 20;
 
 std::size_t lay_out(table_ref& table, device where, std::byte* memory) {
   const std::size_t buckets = std::size_t{table.bucket_count} + 1;
