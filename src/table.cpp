@@ -85,7 +85,8 @@ table::table(const stream& s, table_type type, std::size_t capacity, table_optio
       plan_{options.plan},
       engine_{choose_engine(device_, type, policy)},
       blueprint_{draw_blueprint(type, engine_->shape(), options, policy)},
-      storage_{"table", s, blueprint_, capacity} {
+      storage_{"table", s, blueprint_, capacity},
+      was_sized_{capacity > 0} {
   clear_table(s, storage_.ref());
 }
 

@@ -72,7 +72,8 @@ pending<insert_counts> table::run_insert(const char* name, const stream& s, inse
   const auto check = [&] { verify(s); };
   call what{name, s, batch.count, check};
   const auto kernel = [&] {
-    const bool may_lead = type_.grows && device_.is_cpu() && size_bound_ == 0 && !has_writing_view_;
+    const bool may_lead =
+        type_.grows && !was_sized_ && device_.is_cpu() && size_bound_ == 0 && !has_writing_view_;
     try {
       if (may_lead) batch = batch.slice(insert_lead(what, batch), batch.count);
       if (type_.grows) make_room(name, s, batch);
@@ -109,7 +110,8 @@ std::size_t table::insert_lead(call& what, const insert_batch& batch) {
     size_bound_ = storage_.ref().state->size;
     done += part.count;
   }
-  const std::size_t needed = std::max(size_bound_, room_before);
+  // Views stay valid until the capacity changes, so it must not come back to what it was.
+  const std::size_t needed = std::max(size_bound_, room_before + 1);
   if (needed < capacity() / 16) rebuild(what.name, what.on, needed);
   return done;
 }
@@ -211,7 +213,8 @@ void table::make_room(const char* name, const stream& s, const insert_batch& bat
     if (has_writing_view_ || size_bound_ > 0) size_bound_ = size(s).get();
     // On the GPU counting also takes a wait, which is worth a mebibyte of slots.
     const std::size_t row_bytes = std::max(8U, blueprint_.key_bytes + blueprint_.value_bytes);
-    const std::size_t uncounted = std::max(few_keys, device_.is_cuda() ? (1 << 20) / row_bytes : 0);
+    const std::size_t uncounted =
+        std::max(few_keys, device_.is_cuda() && !was_sized_ ? (1 << 20) / row_bytes : 0);
     if (size_bound_ + more > capacity() && more > uncounted)
       more = most_new_keys(name, s, batch, size_bound_);
     if (size_bound_ + more > capacity()) {
@@ -238,6 +241,7 @@ void table::rebuild(const char* name, const stream& s, std::size_t capacity) {
 void table::reserve(const stream& s, std::size_t capacity) {
   check_stream("reserve", s);
   if (capacity > this->capacity()) rebuild("reserve", s, capacity);
+  was_sized_ |= capacity > 0;
 }
 
 void table::rehash(const stream& s, std::size_t capacity) {
@@ -245,6 +249,7 @@ void table::rehash(const stream& s, std::size_t capacity) {
   const std::size_t now = size(s).get();
   rebuild("rehash", s, std::max(capacity, now));
   size_bound_ = now;
+  was_sized_ = capacity > 0;
 }
 
 }  // namespace bykey

@@ -70,7 +70,7 @@ struct custom_policy {
 /// ordered with all others.
 class table {
  public:
-  /// Takes any `capacity` keys without growing or rejecting one.
+  /// Takes any `capacity` keys without rejecting one, and as many rows without growing.
   table(const stream& s, table_type type, std::size_t capacity = 0, table_options options = {},
         detail::custom_policy policy = {});
 
@@ -150,6 +150,8 @@ class table {
   /// What the host knows without waiting: the size is at most this, unless a view may have written.
   std::size_t size_bound_ = 0;
   bool has_writing_view_ = false;
+  /// A capacity was asked for, so growing early is no fair price for a faster insert.
+  bool was_sized_;
 };
 
 }  // namespace bykey

@@ -110,7 +110,7 @@ def group_by(
 
 
 class GroupAccumulator(Resident):
-    """A group-by that takes its rows batch after batch, and keeps only the latest of them.
+    """A group-by that takes its rows batch after batch, in memory bounded by its groups.
 
     The options are those of `group_by`. The first batch that has rows sets the aggregates and
     dtypes, and later ones are converted to those. "argmin" and "argmax" count rows from the start

@@ -16,6 +16,21 @@ TEST_CASE("a table takes as many keys as it was made for", "[table]") {
   }
 }
 
+TEST_CASE("many copies of keys that fit leave a table where it is", "[table]") {
+  const bk::stream s = BYKEY_STREAM();
+  const auto [capacity, keys] =
+      GENERATE(table<std::size_t, std::size_t>({{0, 2}, {40, 20}, {100, 1}, {2800, 2500}}));
+  const auto rows = sampled<std::uint64_t>(s, 50'000, 1, keys);
+  growing64 map{s, capacity};
+  const std::size_t before = map.capacity();
+  const std::uint64_t seed = map.untyped().ref_for_reading(s).seed;
+  map.insert(s, rows, rows);
+  REQUIRE(map.size(s).get() == keys);
+  // A table that nobody has sized may grow early, but never moves without showing it.
+  if (capacity > 0) REQUIRE(map.capacity() == before);
+  if (map.capacity() == before) REQUIRE(map.untyped().ref_for_reading(s).seed == seed);
+}
+
 TEST_CASE("a full table answers misses, rejects, and takes a key after an erase", "[table]") {
   const bk::stream s = BYKEY_STREAM();
   bk::table_options options = EVERY_PLAN();
