@@ -179,12 +179,6 @@ std::vector<mutable_column> views_of(std::vector<any_vector>& columns) {
   return views;
 }
 
-std::vector<column> columns_in(const std::vector<any_vector>& vectors) {
-  std::vector<column> columns;
-  for (const any_vector& each : vectors) columns.push_back(each.view());
-  return columns;
-}
-
 any_vector flagged_rows(const stream& s, const column& flags) {
   any_vector rows{s, flags.size, index_type(flags.size)};
   const input_column all = input_column::counting(rows.type(), 0, flags.size);

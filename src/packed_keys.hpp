@@ -62,7 +62,6 @@ void check_order(const ordered_call& call, const key_columns& keys, order wanted
 std::vector<any_vector> new_columns(const stream& s, std::size_t size,
                                     const std::vector<row_type>& types);
 std::vector<mutable_column> views_of(std::vector<any_vector>& columns);
-std::vector<column> columns_in(const std::vector<any_vector>& vectors);
 
 /// The narrowest signed type that holds `highest`.
 constexpr row_type index_type(std::size_t highest) {

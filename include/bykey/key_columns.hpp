@@ -145,6 +145,26 @@ class key_columns {
 
 namespace detail {
 
+template <class Void>
+basic_column<Void> slice_of(basic_column<Void> rows, std::size_t first, std::size_t count) {
+  using byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+  rows.data = static_cast<byte*>(rows.data) + first * rows.type.bytes();
+  rows.size = count;
+  return rows;
+}
+
+inline key_columns slice_of(const key_columns& keys, std::size_t first, std::size_t count) {
+  std::vector<column> columns = keys.columns();
+  for (column& each : columns) each = slice_of(each, first, count);
+  return columns;
+}
+
+inline std::vector<column> columns_in(const std::vector<any_vector>& vectors) {
+  std::vector<column> columns;
+  for (const any_vector& each : vectors) columns.push_back(each.view());
+  return columns;
+}
+
 template <class... T>
 std::vector<mutable_column> columns_of(const outputs<T...>& out) {
   return std::apply(

@@ -37,18 +37,4 @@ void in_slices(std::size_t rows, std::size_t each, const Body& body,
   }
 }
 
-template <class Void>
-basic_column<Void> slice_of(basic_column<Void> rows, std::size_t first, std::size_t count) {
-  using byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
-  rows.data = static_cast<byte*>(rows.data) + first * rows.type.bytes();
-  rows.size = count;
-  return rows;
-}
-
-inline key_columns slice_of(const key_columns& keys, std::size_t first, std::size_t count) {
-  std::vector<column> columns = keys.columns();
-  for (column& each : columns) each = slice_of(each, first, count);
-  return columns;
-}
-
 }  // namespace bykey::detail

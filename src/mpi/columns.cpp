@@ -9,18 +9,6 @@
 
 namespace bykey::mpi::detail {
 
-key_columns slice(const key_columns& keys, std::size_t first, std::size_t count) {
-  std::vector<column> columns;
-  for (const column& each : keys.columns()) columns.push_back(slice(each, first, count));
-  return columns;
-}
-
-std::vector<column> views_of(const std::vector<any_vector>& vectors) {
-  std::vector<column> columns;
-  for (const any_vector& each : vectors) columns.push_back(each.view());
-  return columns;
-}
-
 void add_offset(const stream& s, mutable_column rows, std::int64_t offset) {
   rows.size *= std::exchange(rows.type.width, 1);
   transform(s, input_column{rows}, constant{offset, rows.size}, rows, operation::plus);
@@ -54,7 +42,7 @@ bool combining_pays(const stream& s, const key_columns& keys, int ranks, std::si
     gather(s, input_column{each}, drawn, sample.emplace_back(s, rows.size(), each.type).view());
   }
   const std::vector<std::int64_t> counts =
-      unique(s, key_columns{views_of(sample)}, {.order = order::any, .counts = true})
+      unique(s, key_columns{columns_in(sample)}, {.order = order::any, .counts = true})
           .counts.to_host(s);
 
   // A frequent key counts as one pair, so that it cannot speak for the others.

@@ -17,15 +17,16 @@ inline constexpr row_type row_number_type = row_type_of<std::int64_t>;
 /// Up to `count` rows from `first` on. There are none past the end.
 template <class Void>
 basic_column<Void> slice(basic_column<Void> rows, std::size_t first, std::size_t count) {
-  using byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
   first = std::min(first, rows.size);
-  rows.data = static_cast<byte*>(rows.data) + first * rows.type.bytes();
-  rows.size = std::min(count, rows.size - first);
-  return rows;
+  return bykey::detail::slice_of(rows, first, std::min(count, rows.size - first));
 }
-key_columns slice(const key_columns& keys, std::size_t first, std::size_t count);
+inline key_columns slice(const key_columns& keys, std::size_t first, std::size_t count) {
+  first = std::min(first, keys.rows());
+  return bykey::detail::slice_of(keys, first, std::min(count, keys.rows() - first));
+}
 
-std::vector<column> views_of(const std::vector<any_vector>& vectors);
+using bykey::detail::columns_in;
+
 /// Adds `offset` to each of the 64-bit integers in `rows`.
 void add_offset(const stream& s, mutable_column rows, std::int64_t offset);
 

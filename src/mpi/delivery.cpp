@@ -35,7 +35,7 @@ void ask_once(collective& call, const stream& s, const key_columns& keys,
   route there{call, s, keys, widest_of(keys.columns(), widest_of(outputs))};
   const std::vector<any_vector> asked = there.send(keys.columns());
   const columns_like answers{s, asked[0].size(), outputs};
-  answer(views_of(asked), answers.views);
+  answer(columns_in(asked), answers.views);
   there.reply(answers.views, outputs);
 }
 
@@ -71,7 +71,7 @@ void ask(collective& call, const stream& s, const key_columns& keys,
     }
     const any_unique_result distinct = unique(s, part, {.order = order::any, .inverse = true});
     const columns_like once{s, distinct.keys[0].size(), outputs};
-    ask_once(call, s, views_of(distinct.keys), once.views, answer);
+    ask_once(call, s, columns_in(distinct.keys), once.views, answer);
     for (std::size_t i = 0; i < out.size(); ++i) {
       gather(s, input_column{once.views[i]}, distinct.inverse, out[i]);
     }

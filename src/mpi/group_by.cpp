@@ -68,7 +68,7 @@ any_groups group_on_owners(collective& call, const stream& s, const key_columns&
   for (std::size_t i = 0; i < aggregates.size(); ++i) {
     if (aggregates[i].kind != count) aggregates[i].values = got.values[places[i]].view();
   }
-  any_groups groups = bykey::group_by(s, views_of(got.keys), aggregates, options);
+  any_groups groups = bykey::group_by(s, columns_in(got.keys), aggregates, options);
   for (std::size_t i = 0; i < aggregates.size(); ++i) {
     if (finds_a_row(aggregates[i].kind)) {
       look_up_rows(s, groups.values[i].view(), got.row_numbers.view());
@@ -93,7 +93,7 @@ any_groups group_by(const stream& s, const team& ranks, const key_columns& keys,
     }
     const partial_groups partial{s, aggregates};
     any_groups mine = partial.of_batch(keys, options, first_row);
-    delivery parts = deliver(call, s, views_of(mine.keys), views_of(mine.values));
+    delivery parts = deliver(call, s, columns_in(mine.keys), columns_in(mine.values));
     mine = {};
     return partial.merge(parts, options);
   });

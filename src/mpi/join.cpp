@@ -21,7 +21,7 @@ join_result inner_join(const stream& s, const team& ranks, const key_columns& le
     };
     const delivery lefts = numbered(left);
     const delivery rights = numbered(right);
-    join_result pairs = join(s, views_of(lefts.keys), views_of(rights.keys));
+    join_result pairs = join(s, columns_in(lefts.keys), columns_in(rights.keys));
     look_up_rows(s, pairs.left, lefts.row_numbers.view());
     look_up_rows(s, pairs.right, rights.row_numbers.view());
     return pairs;

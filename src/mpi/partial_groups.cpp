@@ -49,7 +49,7 @@ any_groups partial_groups::merge(delivery& parts, const group_options& options) 
   if (std::ranges::any_of(whole_, divides, &aggregate::kind)) {
     merges.push_back({sum, parts.values[0].view()});
   }
-  any_groups groups = bykey::group_by(stream_, views_of(parts.keys), merges, options);
+  any_groups groups = bykey::group_by(stream_, columns_in(parts.keys), merges, options);
 
   for (std::size_t i = 0; i < whole_.size(); ++i) {
     const aggregation kind = whole_[i].kind;
@@ -66,7 +66,7 @@ any_groups partial_groups::merge(delivery& parts, const group_options& options) 
 any_vector partial_groups::variance_of(std::size_t i, delivery& parts,
                                        const any_groups& groups) const {
   const vector<std::int64_t> group_of_part =
-      join(stream_, views_of(parts.keys), views_of(groups.keys)).right;
+      join(stream_, columns_in(parts.keys), columns_in(groups.keys)).right;
   const mutable_column squares = parts.values[firsts_[i] + 1].view();
   to_squares(stream_, squares,
              {parts.values[firsts_[i]].view(), parts.values[0].view(), group_of_part,

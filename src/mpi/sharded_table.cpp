@@ -105,7 +105,7 @@ pending<insert_counts> sharded_table::run_insert(const char* name, const stream&
         table mine{s, {shard_.type().key, shard_.type().value}};
         insert(mine, s, rows);
         combined = items_of(s, mine);
-        columns = views_of(combined);
+        columns = columns_in(combined);
       }
       delivery got = deliver(call, s, columns[0], std::span{columns}.subspan(1));
       combined.clear();

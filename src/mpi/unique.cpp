@@ -44,7 +44,7 @@ any_unique_result unique(const stream& s, const team& ranks, const key_columns& 
     result.keys = std::move(groups.keys);
     if (options.first) result.first = std::move(groups.values.front()).as<std::int64_t>();
     if (options.counts) result.counts = std::move(groups.values.back()).as<std::int64_t>();
-    if (options.inverse) result.inverse = inverse_of(call, s, keys, views_of(result.keys));
+    if (options.inverse) result.inverse = inverse_of(call, s, keys, columns_in(result.keys));
     return result;
   });
 }
