@@ -95,13 +95,17 @@ pending<insert_counts> table::run_insert(const char* name, const stream& s, inse
 std::size_t table::insert_lead(call& what, const insert_batch& batch) {
   constexpr std::size_t least_room = 512;
   constexpr std::size_t small_bytes = 512 << 10;
-  if (batch.count <= std::max(few_keys, capacity()) || blueprint_.key_bytes == 1) return 0;
+  if (batch.count <= std::max(few_keys, capacity()) || blueprint_.key_bytes == 1 ||
+      least_room * blueprint_.value_bytes > small_bytes) {
+    return 0;
+  }
   const std::size_t room_before = capacity();
   std::size_t done = 0;
   while (done < batch.count && bytes() < 4 * small_bytes) {
     if (size_bound_ + std::min(least_room, batch.count - done) > capacity()) {
       const bool seldom_repeat = done > 0 && size_bound_ > done - done / 64;
-      if (seldom_repeat ? batch.count > 8 * few_keys : bytes() > small_bytes) break;
+      const std::size_t batch_bytes = batch.count * (blueprint_.key_bytes + blueprint_.value_bytes);
+      if (seldom_repeat ? batch_bytes > small_bytes : bytes() > small_bytes) break;
       rebuild(what.name, what.on,
               seldom_repeat ? batch.count : std::max(2 * least_room, 4 * capacity()));
     }

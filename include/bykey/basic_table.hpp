@@ -106,7 +106,7 @@ class basic_table {
   }
 
   pending<std::size_t> size(const stream& s) const { return table_.size(s); }
-  /// The keys that the table holds without growing or rejecting one.
+  /// The rows that an empty table takes without growing or rejecting one.
   std::size_t capacity() const { return table_.capacity(); }
   /// The memory that the table takes on its device.
   std::size_t bytes() const { return table_.bytes(); }

@@ -76,7 +76,7 @@ class table {
 
   const table_type& type() const { return type_; }
   bykey::device device() const { return device_; }
-  /// The keys that the table holds without growing; at least what was asked for.
+  /// The rows that an empty table takes without growing; at least what was asked for.
   std::size_t capacity() const { return storage_.capacity(); }
   /// The memory that the table takes on its device.
   std::size_t bytes() const { return storage_.bytes(); }
