@@ -6,6 +6,7 @@
 #include <bykey/copy.hpp>
 #include <bykey/reduce.hpp>
 
+#include "cpu/run_alone.hpp"
 #include "packed_keys.hpp"
 
 namespace bykey::detail {
@@ -86,6 +87,15 @@ void key_lookup::fill_table(const stream& s, const column& keys, keys_are kind,
   table_.emplace(s, type, has_room_for_all ? keys.size : 0, options);
   pending<insert_counts> counts = table_->insert(s, rows, {duplicates::any});
   if (kind == keys_are::any) counts_ = std::move(counts);
+  // Another core would spend longer fetching the new table from this one's cache than using it.
+  stays_on_one_thread_ =
+      s.device().is_cpu() && table_->bytes() <= 1 << 20 && hints.queries <= table_->bytes() / 8;
+}
+
+void key_lookup::find_in_table(const stream& s, const column& queries,
+                               const lookup_options& options) const {
+  const auto work = [&] { table_->find(s, queries, options); };
+  stays_on_one_thread_ ? cpu::run_alone(work) : work();
 }
 
 bool key_lookup::index_densely(const stream& s, const column& keys, keys_are kind) {
@@ -151,7 +161,7 @@ void key_lookup::find(const stream& s, const column& queries, const mutable_colu
                     copy_index{index_array{narrow.view()}, mutable_index_array{rows}});
   }
   constexpr std::int64_t no_row = -1;
-  table_->find(s, queries, {.values = rows, .fallback = &no_row});
+  find_in_table(s, queries, {.values = rows, .fallback = &no_row});
 }
 
 any_vector key_lookup::find(const stream& s, const column& queries) const {
@@ -174,7 +184,7 @@ void key_lookup::contains(const stream& s, const column& queries,
                           const mutable_column& flags) const {
   if (few_) return find_among_few(s, queries, {}, static_cast<flag*>(flags.data));
   if (!table_) return find_densely<flag>(s, queries, flags.data);
-  table_->find(s, queries, {.found = flags});
+  find_in_table(s, queries, {.found = flags});
 }
 
 void tally_matches(const stream& s, const tally_job& job) {

@@ -62,12 +62,14 @@ class key_lookup {
  private:
   bool index_densely(const stream& s, const column& keys, keys_are kind);
   void fill_table(const stream& s, const column& keys, keys_are kind, const lookup_hints& hints);
+  void find_in_table(const stream& s, const column& queries, const lookup_options& options) const;
   template <class Result>
   void find_densely(const stream& s, const column& queries, void* results) const;
   void find_among_few(const stream& s, const column& queries, mutable_index_array rows, flag* found,
                       const tally_job* tally = nullptr) const;
 
   row_type found_type_;
+  bool stays_on_one_thread_ = false;
   /// `present` is not 0 if keys repeat.
   std::optional<pending<insert_counts>> counts_;
   std::optional<table> table_;

@@ -122,8 +122,9 @@ fold_result merge_in_order(const stream& s, const fold_rows& partial, std::span<
 /// Gives nothing if it `may_give_up` and finds too many groups.
 template <class Key>
 std::optional<fold_result> fold_privately(const stream& s, fold_rows rows,
-                                          const fold_wishes& wishes, bool may_give_up) {
-  const std::size_t tasks = std::clamp<std::size_t>(rows.count / task_rows, 1, cpu_threads());
+                                          const fold_wishes& wishes, bool may_give_up,
+                                          std::size_t threads = cpu_threads()) {
+  const std::size_t tasks = std::clamp<std::size_t>(rows.count / task_rows, 1, threads);
   const std::size_t each = divide_up(rows.count, tasks);
   const key_window<Key> window = guess_window<Key>(rows, std::min(most_window_keys, 2 * each));
   std::size_t most = std::max<std::size_t>(most_private_groups, window.size);
@@ -131,6 +132,7 @@ std::optional<fold_result> fold_privately(const stream& s, fold_rows rows,
   if (tasks > 1) most = std::min(most, each / 4);
   may_give_up &= each > most;
 
+  const fold_rows given = rows;
   // Only partitions lose the order.
   if (wishes.last_lane_orders && (tasks == 1 || !may_give_up)) --rows.lane_count;
 
@@ -153,6 +155,9 @@ std::optional<fold_result> fold_privately(const stream& s, fold_rows rows,
     }
     parts[task] = std::move(table).release();
   });
+  // One thread that indexes an array in its cache beats a few that partition.
+  if (too_many && tasks > 1 && tasks <= 4 && window.size > 0 && window.size <= most_merged_groups)
+    return fold_privately<Key>(s, given, wishes, true, 1);
   if (too_many) return std::nullopt;
 
   fold_result all = concatenate<Key>(s, rows, parts);

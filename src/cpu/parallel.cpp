@@ -8,9 +8,12 @@
 #include <atomic>
 #include <future>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include <bykey/runtime/error.hpp>
+
+#include "cpu/run_alone.hpp"
 
 namespace bykey {
 namespace {
@@ -20,6 +23,8 @@ constexpr std::size_t most_threads = 4096;
 std::atomic<std::size_t> chosen_threads{0};
 // A fork copies oneTBB's locks and queues but not its workers, so the child keeps away from them.
 std::atomic<bool> lost_workers{false};
+
+thread_local bool in_task = false;
 
 std::size_t core_count() {
   static const auto count = static_cast<std::size_t>(tbb::info::default_concurrency());
@@ -76,23 +81,24 @@ std::size_t cpu_threads() {
   return chosen > 0 ? chosen : core_count();
 }
 
+void detail::cpu::run_alone(function_ref<void()> work) {
+  struct task_scope {
+    bool before = std::exchange(in_task, true);
+    ~task_scope() { in_task = before; }
+  };
+  const task_scope scope;
+  work();
+}
+
 void detail::cpu::parallel_tasks(std::size_t count, function_ref<void(std::size_t)> task) {
-  thread_local bool in_task = false;
   const std::size_t threads = count > 1 && !in_task ? cpu_threads() : 1;
   if (threads == 1) {
     for (std::size_t i = 0; i < count; ++i) task(i);
     return;
   }
-  struct task_scope {
-    task_scope() { in_task = true; }
-    ~task_scope() { in_task = false; }
-  };
   [[maybe_unused]] static const int registered =
       pthread_atfork(nullptr, nullptr, [] { lost_workers = true; });
-  share_out(threads, count, [&](std::size_t i) {
-    const task_scope scope;
-    task(i);
-  });
+  share_out(threads, count, [&](std::size_t i) { run_alone([&] { task(i); }); });
 }
 
 }  // namespace bykey

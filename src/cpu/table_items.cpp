@@ -74,7 +74,9 @@ void list_items(const table_engine& owner, const table_ref& table, const item_li
                     : shape.word_bytes == 4 ? list_words<std::uint32_t>
                                             : list_words<std::uint64_t>;
   const fast_loops& loops = static_cast<const engine&>(owner).loops().fast;
-  parallel_ranges(slots.buckets(), 64 * group_buckets, [&](std::size_t begin, std::size_t end) {
+  // A smaller table is mostly in the cache of the one core that filled it.
+  const std::size_t grain = table.bucket_bytes() <= 4 << 20 ? slots.buckets() : 64 * group_buckets;
+  parallel_ranges(slots.buckets(), grain, [&](std::size_t begin, std::size_t end) {
     for (std::size_t first = begin; first < end; first += group_buckets) {
       list(loops, table, slots, first, std::min(first + group_buckets, end), out);
     }
