@@ -276,8 +276,9 @@ class direct_inserter {
   unsigned turn_ = 0;
 };
 
+/// Left to choose, ptxas may fit two blocks on a multiprocessor, and spill most of the loop.
 template <class Layout>
-__global__ void __launch_bounds__(insert_threads)
+__global__ void __launch_bounds__(insert_threads, 1)
     insert_kernel(const __grid_constant__ table_ref table,
                   const __grid_constant__ direct_insert job) {
   wait_for_earlier_kernel();
