@@ -23,7 +23,7 @@ function(bykey_add_doc_example page number line language code)
   # The examples are many and their inputs tiny, so compile time is all that counts.
   target_compile_options(doc_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0> -UNDEBUG)
 
-  set(command $<TARGET_FILE:doc_${name}>)
+  set(command ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:doc_${name}>)
   if(code MATCHES "device::cuda\\(|cuda[A-Z][A-Za-z]*\\(|<<<")
     # It asks for a GPU, so it is skipped where there is none.
     list(PREPEND command sh -c "nvidia-smi --list-gpus || exit 77 && exec \"$0\"")
