@@ -24,8 +24,8 @@ open_input complete(const stream& s, const input_column& values, void* output, m
   return {s, values, job.part_bytes, job.from};
 }
 
-void move_rows(const stream& s, const input_column& values, void* output, move_job& job,
-               std::size_t cpu_grain = indexed_grain) {
+[[gnu::noinline]] void move_rows(const stream& s, const input_column& values, void* output,
+                                 move_job& job, std::size_t cpu_grain = indexed_grain) {
   const open_input input = complete(s, values, output, job);
   if (s.device().is_cpu() && values.is_stored() &&
       (job.reads.data == nullptr) != (job.writes.data == nullptr)) {
@@ -102,8 +102,8 @@ bool scatter_by_claims(const stream& s, const input_column& values, void* output
 
 /// Sorts the indices, in slices if memory is short. From the first write on it
 /// keeps its scratch, and the smallest slices need no more, so it cannot fail half-way.
-void scatter_by_sorting(const stream& s, const input_column& values, const column& indices,
-                        void* output, move_job job) {
+[[gnu::noinline]] void scatter_by_sorting(const stream& s, const input_column& values,
+                                          const column& indices, void* output, move_job job) {
   std::optional<sorted_indices> scratch;
   column slice = indices;
   while (job.first_read < indices.size) {
@@ -121,8 +121,8 @@ void scatter_by_sorting(const stream& s, const input_column& values, const colum
 }
 
 /// Lets the last of equal indices win.
-void scatter_in_order(const stream& s, const input_column& values, const column& indices,
-                      void* output, move_job& job) {
+[[gnu::noinline]] void scatter_in_order(const stream& s, const input_column& values,
+                                        const column& indices, void* output, move_job& job) {
   if (s.device().is_cuda()) {
     if (scatter_by_claims(s, values, output, job)) return;
     return scatter_by_sorting(s, values, indices, output, job);
@@ -188,8 +188,8 @@ void copy(const stream& s, const input_column& values, const mutable_column& out
   });
 }
 
-void gather(const stream& s, const input_column& values, const column& indices,
-            const mutable_column& output) {
+[[gnu::flatten]] void gather(const stream& s, const input_column& values, const column& indices,
+                             const mutable_column& output) {
   const detail::ordered_call call{"gather", s};
   detail::check_move(call, values, indices, output);
   call.holds("output", output, indices.size);
@@ -200,8 +200,8 @@ void gather(const stream& s, const input_column& values, const column& indices,
   call.run(indices.size, [&] { detail::move_rows(s, values, output.data, job); });
 }
 
-void scatter(const stream& s, const input_column& values, const column& indices,
-             const mutable_column& output, duplicates repeats) {
+[[gnu::flatten]] void scatter(const stream& s, const input_column& values, const column& indices,
+                              const mutable_column& output, duplicates repeats) {
   const detail::ordered_call call{"scatter", s};
   detail::check_move(call, values, indices, output);
   call.input("values", values, "indices", indices.size);

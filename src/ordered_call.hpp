@@ -26,9 +26,13 @@ class ordered_call : public argument_checker {
     same_size(what, {nullptr, rows.size(), {}, {}}, other, {nullptr, size, {}, {}});
   }
 
-  /// `rows` is of `type`.
-  void typed(const char* what, const input_column& rows, row_type type) const {
+  void has_type(const char* what, const input_column& rows, row_type type) const {
     if (rows.type() != type) fail(name, what, " has type ", rows.type(), ", not ", type);
+  }
+
+  /// An input of `type`.
+  void typed(const char* what, const input_column& rows, row_type type) const {
+    has_type(what, rows, type);
     if (rows.is_stored()) array(what, rows.stored());
   }
 

@@ -26,8 +26,8 @@ class scan_call : public ordered_call {
         values_{values},
         results_name_{results_name},
         results_{results},
-        op_{op.code} {
-    if (op.loops != nullptr) op_ = op;
+        code_{op.code},
+        own_op_{op.loops != nullptr ? &op : nullptr} {
     job_.output = output;
     job_.rows = values.size();
     job_.results = static_cast<std::byte*>(results.data);
@@ -122,8 +122,9 @@ class scan_call : public ordered_call {
     const row_type type = values_.type();
     job_.part_bytes = type.bytes();
     element_ = type.element;
-    if (op_.loops != nullptr) {
-      if (on.device().is_cuda() && !op_.on_gpu) fail_without_nvcc(name, "an operator of your own");
+    if (own_op_ != nullptr) {
+      if (on.device().is_cuda() && !own_op_->on_gpu)
+        fail_without_nvcc(name, "an operator of your own");
     } else if (job_.output != scan_output::heads) {
       numbers("values", type);
       if (on.device().is_cuda()) job_.part_bytes = size_of(element_);
@@ -139,7 +140,7 @@ class scan_call : public ordered_call {
 
   /// Each part reads whole sectors of the rows, so the GPU adds rows of floats four at a time.
   void widen_parts() {
-    if (on.device().is_cpu() || op_.loops != nullptr || op_.code != operation::plus) return;
+    if (on.device().is_cpu() || own_op_ != nullptr || code_ != operation::plus) return;
     if (element_ != element_type::float32) return;
     constexpr std::uint32_t wide = 4 * sizeof(float);
     if (copy_word_bytes(values_, results_.data) < wide) return;
@@ -178,7 +179,7 @@ class scan_call : public ordered_call {
     return heads;
   }
 
-  void scan() {
+  [[gnu::noinline]] void scan() {
     const buffer heads = job_.heads == head_source::keys ? prepare_keys() : buffer{};
     widen_parts();
     const open_input values{on, values_, job_.part_bytes, job_.values};
@@ -186,22 +187,22 @@ class scan_call : public ordered_call {
     if (initial_ != nullptr) initial.emplace(on, *initial_, job_.part_bytes, job_.initial);
 
     if (on.device().is_cpu()) {
-      const auto scan_with = [this](const cpu::scan_loops& loops) { cpu::scan(on, job_, loops); };
+      if (own_op_ != nullptr) return cpu::scan(on, job_, *own_op_->loops);
       const row_type type{element_, job_.output == scan_output::heads ? 1 : values_.type().width};
-      op_.loops != nullptr ? scan_with(*op_.loops)
-                           : cpu::with_builtin_loops(type, op_.code, scan_with);
-    } else if (op_.on_gpu) {
-      op_.on_gpu(on, job_);
+      cpu::scan_builtin(on, job_, type, code_);
+    } else if (own_op_ != nullptr) {
+      own_op_->on_gpu(on, job_);
     } else if constexpr (has_cuda) {
-      gpu::scan_builtin(on, job_, element_, op_.code);
+      gpu::scan_builtin(on, job_, element_, code_);
     }
   }
 
   scan_job job_;
   const input_column& values_;
   const char* results_name_;
-  column results_;
-  any_operator op_;
+  const mutable_column& results_;
+  operation code_;
+  const any_operator* own_op_;
   element_type element_{};
   const input_column* initial_ = nullptr;
   const column* keys_ = nullptr;
@@ -212,7 +213,8 @@ class scan_call : public ordered_call {
 std::size_t count_heads(const char* name, const stream& s, std::size_t rows,
                         function_ref<void(scan_call&)> choose) {
   const input_column values = counting<std::uint8_t>{0, rows};
-  scan_call call{name, s, scan_output::heads, values, "output", {nullptr, 0, values.type(), {}}};
+  const mutable_column nowhere{nullptr, 0, values.type(), {}};
+  scan_call call{name, s, scan_output::heads, values, "output", nowhere};
   choose(call);
   return call.count_only();
 }
@@ -228,56 +230,64 @@ std::size_t detail::count_flags(const stream& s, const column& flags) {
   return count_heads("copy_if", s, flags.size, [&](scan_call& call) { call.by_flags(flags); });
 }
 
-void inclusive_scan(const stream& s, const input_column& values, const mutable_column& output,
-                    const any_operator& op) {
+// Each call is flattened, so that its checks share their loads and drop what it never needs.
+
+[[gnu::flatten]] void inclusive_scan(const stream& s, const input_column& values,
+                                     const mutable_column& output, const any_operator& op) {
   scan_call{"inclusive_scan", s, scan_output::inclusive, values, "output", output, op}.start();
 }
 
-void exclusive_scan(const stream& s, const input_column& values, const mutable_column& output,
-                    const input_column& initial, const any_operator& op) {
+[[gnu::flatten]] void exclusive_scan(const stream& s, const input_column& values,
+                                     const mutable_column& output, const input_column& initial,
+                                     const any_operator& op) {
   scan_call call{"exclusive_scan", s, scan_output::exclusive, values, "output", output, op};
   call.from(initial).start();
 }
 
-void inclusive_scan_by_key(const stream& s, const column& keys, const input_column& values,
-                           const mutable_column& output, const any_operator& op,
-                           const any_equality& equal) {
+[[gnu::flatten]] void inclusive_scan_by_key(const stream& s, const column& keys,
+                                            const input_column& values,
+                                            const mutable_column& output, const any_operator& op,
+                                            const any_equality& equal) {
   scan_call call{"inclusive_scan_by_key", s, scan_output::inclusive, values, "output", output, op};
   call.by_keys(keys, equal).start();
 }
 
-void exclusive_scan_by_key(const stream& s, const column& keys, const input_column& values,
-                           const mutable_column& output, const input_column& initial,
-                           const any_operator& op, const any_equality& equal) {
+[[gnu::flatten]] void exclusive_scan_by_key(const stream& s, const column& keys,
+                                            const input_column& values,
+                                            const mutable_column& output,
+                                            const input_column& initial, const any_operator& op,
+                                            const any_equality& equal) {
   scan_call call{"exclusive_scan_by_key", s, scan_output::exclusive, values, "output", output, op};
   call.by_keys(keys, equal).from(initial).start();
 }
 
-void reduce(const stream& s, const input_column& values, const mutable_column& output,
-            const input_column& initial, const any_operator& op) {
+[[gnu::flatten]] void reduce(const stream& s, const input_column& values,
+                             const mutable_column& output, const input_column& initial,
+                             const any_operator& op) {
   scan_call call{"reduce", s, scan_output::total, values, "output", output, op};
   call.holds("output", output, 1);
   call.from(initial).start();
   if (values.size() == 0) copy(s, initial, output);
 }
 
-void segmented_reduce(const stream& s, const input_column& values, const column& offsets,
-                      const mutable_column& output, const input_column& initial,
-                      const any_operator& op) {
+[[gnu::flatten]] void segmented_reduce(const stream& s, const input_column& values,
+                                       const column& offsets, const mutable_column& output,
+                                       const input_column& initial, const any_operator& op) {
   scan_call call{"segmented_reduce", s, scan_output::segments, values, "output", output, op};
   call.by_offsets(offsets).from(initial).start();
 }
 
-pending<std::size_t> reduce_by_key(const stream& s, const column& keys, const input_column& values,
-                                   const mutable_column& run_keys, const mutable_column& run_values,
-                                   const any_operator& op, const any_equality& equal) {
+[[gnu::flatten]] pending<std::size_t> reduce_by_key(
+    const stream& s, const column& keys, const input_column& values, const mutable_column& run_keys,
+    const mutable_column& run_values, const any_operator& op, const any_equality& equal) {
   scan_call call{"reduce_by_key", s, scan_output::runs, values, "run_values", run_values, op};
   return call.by_keys(keys, equal).compact(&run_keys);
 }
 
-pending<std::size_t> run_length_encode(const stream& s, const column& keys,
-                                       const mutable_column& run_keys,
-                                       const mutable_column& lengths, const any_equality& equal) {
+[[gnu::flatten]] pending<std::size_t> run_length_encode(const stream& s, const column& keys,
+                                                        const mutable_column& run_keys,
+                                                        const mutable_column& lengths,
+                                                        const any_equality& equal) {
   constexpr const char* name = "run_length_encode";
   ordered_call{name, s}.indices("lengths", lengths, keys.size);
   const input_column ones = input_column::counting(lengths.type, 1, keys.size, 0);
@@ -285,15 +295,17 @@ pending<std::size_t> run_length_encode(const stream& s, const column& keys,
   return call.by_keys(keys, equal).compact(&run_keys);
 }
 
-pending<std::size_t> unique_by_key(const stream& s, const column& keys, const input_column& values,
-                                   const mutable_column& run_keys, const mutable_column& run_values,
-                                   const any_equality& equal) {
+[[gnu::flatten]] pending<std::size_t> unique_by_key(const stream& s, const column& keys,
+                                                    const input_column& values,
+                                                    const mutable_column& run_keys,
+                                                    const mutable_column& run_values,
+                                                    const any_equality& equal) {
   scan_call call{"unique_by_key", s, scan_output::heads, values, "run_values", run_values};
   return call.by_keys(keys, equal).compact(&run_keys);
 }
 
-pending<std::size_t> copy_if(const stream& s, const input_column& values, const column& flags,
-                             const mutable_column& output) {
+[[gnu::flatten]] pending<std::size_t> copy_if(const stream& s, const input_column& values,
+                                              const column& flags, const mutable_column& output) {
   scan_call call{"copy_if", s, scan_output::heads, values, "output", output};
   return call.by_flags(flags).compact();
 }

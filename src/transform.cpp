@@ -1,10 +1,22 @@
 #include <bykey/transform.hpp>
 
+#include <utility>
+
 #include "core/elementwise.hpp"
 #include "core/ordered_kernels.hpp"
 #include "ordered_call.hpp"
 
 namespace bykey {
+namespace {
+
+/// Checks one input of a transform of `rows` rows.
+void check_input(const detail::ordered_call& call, const char* what, const input_column& input,
+                 std::size_t rows, const column& output) {
+  call.input(what, input, "left", rows);
+  call.same_or_apart(output, what, input.stored());
+}
+
+}  // namespace
 
 void detail::check_transform(const char* name, const stream& s,
                              std::initializer_list<input_column> inputs,
@@ -14,28 +26,26 @@ void detail::check_transform(const char* name, const stream& s,
   call.output("output", output, output.type, rows);
   const char* what = inputs.size() == 1 ? "values" : "left";
   for (const input_column& input : inputs) {
-    call.input(what, input, "left", rows);
-    call.same_or_apart(output, what, input.stored());
-    what = "right";
+    check_input(call, std::exchange(what, "right"), input, rows, output);
   }
 }
 
-void transform(const stream& s, const input_column& left, const input_column& right,
-               const mutable_column& output, operation op) {
+[[gnu::flatten]] void transform(const stream& s, const input_column& left,
+                                const input_column& right, const mutable_column& output,
+                                operation op) {
   const detail::ordered_call call{"transform", s};
   const row_type type = left.type();
   call.numbers("left", type);
-  call.input("left", left);
-  call.typed("right", right, type);
-  call.input("right", right, "left", left.size());
+  call.has_type("right", right, type);
   call.output("output", output, type, left.size());
-  call.same_or_apart(output, "left", left.stored());
-  call.same_or_apart(output, "right", right.stored());
+  check_input(call, "left", left, left.size(), output);
+  check_input(call, "right", right, left.size(), output);
   call.run(left.size(), [&] {
     detail::combine_job job{left.size(), type, op, {}, {}, output.data};
     const detail::open_input a{s, left, size_of(type.element), job.left};
     const detail::open_input b{s, right, size_of(type.element), job.right};
-    if (s.device().is_cuda() || !detail::cpu::combine_arrays(job)) detail::run_elementwise(s, job);
+    if (s.device().is_cpu()) return detail::cpu::combine(s, job);
+    if constexpr (detail::has_cuda) detail::gpu::run_elementwise(s, job);
   });
 }
 

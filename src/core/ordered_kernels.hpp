@@ -19,19 +19,24 @@ namespace cpu {
 /// Writing less than this does not repay waking a thread.
 inline constexpr std::size_t piece_bytes = 512 << 10;
 
+/// The size of the fewest equal pieces of `count` items that have up to about `most` each. Pieces
+/// start on the same place in a cache line.
+inline std::size_t even_grain(std::size_t count, std::size_t most) {
+  return count <= most ? most : (count / ((count + most - 1) / most) | 63) + 1;
+}
+
 void run_series(const series_job& job);
-/// Returns false, having done nothing, unless an array meets an array or one number.
-bool combine_arrays(const combine_job& job);
+void combine(const stream& s, const combine_job& job);
 /// Flags the first of an array of keys, and each whose bytes differ from the one before.
 void flag_changes(const field& keys, std::size_t rows, flag* heads);
 void search(const search_job& job);
-void with_builtin_loops(row_type type, operation code, function_ref<void(const scan_loops&)> use);
 /// For rows in memory, and a job that has either `reads` or `writes`.
 void move(const move_job& job, std::size_t grain);
 /// Scatters rows in memory. Each part of the output is written by one thread, in the order of the
 /// rows.
 void scatter_in_order(const stream& s, const move_job& job);
 void scan(const stream& s, const scan_job& job, const scan_loops& loops);
+void scan_builtin(const stream& s, const scan_job& job, row_type type, operation code);
 /// For the total of one row or more, and for segments.
 void reduce(const stream& s, const scan_job& job, const scan_loops& loops);
 void sort(const stream& s, const sort_job& job);

@@ -59,9 +59,7 @@ class alignas(line_bytes) chunk_scanner {
     begin_ = begin;
     rows_ = rows;
     is_last_ = begin + rows == job_.rows;
-    if (job_.output != scan_output::lengths) find_values();
-    find_heads();
-    if (hands_on()) fold_last_run();
+    read();
   }
 
   /// Takes the number of heads and the carry before the chunk, and leaves those after it.
@@ -78,12 +76,15 @@ class alignas(line_bytes) chunk_scanner {
   /// `open` will read of it is fetched meanwhile.
   void close(std::size_t next) {
     upcoming_ = next + rows_ <= job_.rows ? read_by_open().from(next) : field{};
-    if (job_.run_keys.data != nullptr) {
-      copy_marked(job_.keys[begin_].data, job_.keys.bytes, rows_, heads_,
-                  fitting(first_run_, head_count_), job_.run_keys[clipped(first_run_)].data);
-    }
     write();
-    if (is_last_ && job_.compacts()) job_.report_runs(first_run_ + head_count_);
+  }
+
+  /// All three, for a job of one chunk.
+  void scan_all() {
+    rows_ = job_.rows;
+    is_last_ = true;
+    read();
+    write();
   }
 
  private:
@@ -97,6 +98,12 @@ class alignas(line_bytes) chunk_scanner {
     return job_.values.is_array_of(bytes_) ? field{job_.values.data, bytes_, bytes_} : field{};
   }
 
+  void read() {
+    if (job_.output != scan_output::lengths) find_values();
+    find_heads();
+    if (hands_on()) fold_last_run();
+  }
+
   void find_values() {
     const row_source& source = job_.values;
     // A thread's first chunk is no shorter than its later ones.
@@ -107,9 +114,9 @@ class alignas(line_bytes) chunk_scanner {
   void find_heads() {
     const std::byte* marks = job_.marks + begin_ * job_.mark_format.bytes;
     if (job_.heads == head_source::keys) {
-      head_count_ = mark_changes(marks, job_.mark_format, rows_, begin_ == 0, heads_);
+      head_count_ = vectors_.mark_changes(marks, job_.mark_format, rows_, begin_ == 0, heads_);
     } else if (job_.heads == head_source::flags) {
-      head_count_ = mark_flags(reinterpret_cast<const flag*>(marks), rows_, heads_);
+      head_count_ = vectors_.mark_flags(reinterpret_cast<const flag*>(marks), rows_, heads_);
     } else {
       std::fill_n(heads_, (rows_ + 63) / 64, 0);
       heads_[0] = head_count_ = begin_ == 0 ? 1 : 0;
@@ -129,6 +136,16 @@ class alignas(line_bytes) chunk_scanner {
   }
 
   void write() {
+    if (job_.run_keys.data != nullptr) {
+      vectors_.copy_marked(job_.keys[begin_].data, job_.keys.bytes, rows_, heads_,
+                           fitting(first_run_, head_count_),
+                           job_.run_keys[clipped(first_run_)].data);
+    }
+    write_results();
+    if (is_last_ && job_.compacts()) job_.report_runs(first_run_ + head_count_);
+  }
+
+  void write_results() {
     switch (job_.output) {
       case scan_output::inclusive: return write_scan(nullptr);
       case scan_output::exclusive: return write_scan(initial());
@@ -139,7 +156,7 @@ class alignas(line_bytes) chunk_scanner {
   }
 
   void write_scan(const std::byte* initial) {
-    loops_.scan(values_, heads_, rows_, initial, carry_, result(begin_), upcoming_);
+    loops_.scan(values_, heads_, rows_, initial, carry_, result(begin_), field{upcoming_});
   }
 
   /// Gives at each head, and after the input's last row, the total of the run that ends there.
@@ -147,7 +164,7 @@ class alignas(line_bytes) chunk_scanner {
     std::byte* totals = scanned_ - bytes_;
     loops_.narrow(carry_, totals);
     if (head_count_ * long_run > rows_) {
-      loops_.scan(values_, heads_, rows_, nullptr, carry_, scanned_, upcoming_);
+      loops_.scan(values_, heads_, rows_, nullptr, carry_, scanned_, field{upcoming_});
       return totals;
     }
     std::size_t start = 0;
@@ -184,13 +201,14 @@ class alignas(line_bytes) chunk_scanner {
     const std::size_t opening = begin_ == 0 ? 1 : 0;
     heads_[0] ^= opening;
     const std::size_t first = first_run_ + opening - 1;
-    measure_runs(heads_, rows_, load_word(carry_, bytes_, bytes_),
-                 fitting(first, head_count_ - opening + (is_last_ ? 1 : 0)), bytes_,
-                 result(clipped(first)));
+    vectors_.measure_runs(heads_, rows_, load_word(carry_, bytes_, bytes_),
+                          fitting(first, head_count_ - opening + (is_last_ ? 1 : 0)), bytes_,
+                          result(clipped(first)));
   }
 
   void write_marked(const std::byte* from, std::size_t first, std::size_t count) {
-    copy_marked(from, bytes_, rows_, heads_, fitting(first, count), result(clipped(first)));
+    vectors_.copy_marked(from, bytes_, rows_, heads_, fitting(first, count),
+                         result(clipped(first)));
   }
 
   const std::byte* initial() const { return as_array(job_.initial, bytes_, 0, 1, initial_); }
@@ -202,6 +220,7 @@ class alignas(line_bytes) chunk_scanner {
 
   const scan_job& job_;
   const scan_loops& loops_;
+  const head_loops& vectors_ = best_head_loops();
   const std::size_t bytes_;
   const std::size_t sum_bytes_;
   std::uint64_t* const heads_;

@@ -56,7 +56,7 @@ HWY_EXPORT(write_series);
 HWY_EXPORT(combine_arrays);
 
 void run_series(const series_job& job) {
-  parallel_ranges(job.rows, piece_bytes >> std::countr_zero(job.row_bytes),
+  parallel_ranges(job.rows, even_grain(job.rows, piece_bytes >> std::countr_zero(job.row_bytes)),
                   [&](std::size_t begin, std::size_t end) {
                     HWY_DYNAMIC_DISPATCH(write_series)(
                         {end - begin, job.from, job.first_row + begin, job.row_bytes,
@@ -64,15 +64,17 @@ void run_series(const series_job& job) {
                   });
 }
 
-bool combine_arrays(const combine_job& job) {
+void combine(const stream& s, const combine_job& job) {
   const bool is_number = job.right.data == nullptr && job.right.step == 0;
   const std::size_t bytes = job.type.bytes();
-  if (!job.left.is_array_of(bytes) || !(is_number || job.right.is_array_of(bytes))) return false;
-  parallel_ranges(job.rows * job.type.width, piece_bytes / 2 / size_of(job.type.element),
-                  [&](std::size_t begin, std::size_t end) {
-                    HWY_DYNAMIC_DISPATCH(combine_arrays)(job, begin, end);
-                  });
-  return true;
+  if (!job.left.is_array_of(bytes) || !(is_number || job.right.is_array_of(bytes))) {
+    return run_elementwise(s, job);
+  }
+  const std::size_t count = job.rows * job.type.width;
+  const std::size_t most = piece_bytes / 2 >> std::countr_zero(size_of(job.type.element));
+  parallel_ranges(count, even_grain(count, most), [&](std::size_t begin, std::size_t end) {
+    HWY_DYNAMIC_DISPATCH(combine_arrays)(job, begin, end);
+  });
 }
 
 void flag_changes(const field& keys, std::size_t rows, flag* heads) {

@@ -12,23 +12,17 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/mask_bits-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace bykey::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 constexpr bool has_vectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
-
-template <class D>
-HWY_INLINE std::uint64_t bits_of(D d, hn::Mask<D> mask) {
-  std::uint8_t bytes[8];
-  hn::StoreMaskBits(d, mask, bytes);
-  // A load wider than the store would stall.
-  hwy::UnsignedFromSize<(hn::MaxLanes(D{}) + 7) / 8> bits;
-  std::memcpy(&bits, bytes, sizeof bits);
-  return bits;
-}
+/// Whether the lanes that a mask leaves out are sure not to be touched.
+constexpr bool has_masked_access = HWY_TARGET <= HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT;
+/// How many rows are listed at a time.
+constexpr std::size_t listed_rows = 1024;
 
 /// Which of a vector of keys differ from the key before.
 template <class Order>
@@ -49,31 +43,46 @@ HWY_INLINE std::uint64_t changes(const typename Order::word* keys, Order order) 
   return bits_of(d, hn::Not(same));
 }
 
-/// Marks the rows from `first` on, and any before. `vector(i)` gives the marks of `Lanes` rows from
-/// row i on, and `one(i)` that of row i.
+/// `vector(i)` gives the marks of `Lanes` rows from row i on, and `one(i)` that of row i. Neither
+/// is asked about row 0 if that `is_marked`.
 template <std::size_t Lanes, class Vector, class One>
-HWY_INLINE std::size_t mark(std::size_t first, std::size_t rows, std::uint64_t* heads,
+HWY_INLINE std::size_t mark(bool is_marked, std::size_t rows, std::uint64_t* heads,
                             const Vector& vector, const One& one) {
   std::size_t count = 0;
-  for (std::size_t at = 0; at < rows; at += 64) {
-    const std::size_t end = std::min(at + 64, rows);
-    std::uint64_t bits = at < first ? 1 : 0;
-    if (!has_vectors || rows < first + Lanes) {
-      for (std::size_t i = at + bits; i < end; ++i) bits |= std::uint64_t{one(i)} << (i - at);
-    } else if (at >= first && at + 64 <= rows) {
-      HWY_UNROLL(8)
-      for (std::size_t i = 0; i < 64; i += Lanes) bits |= vector(at + i) << i;
-    } else {
-      // A vector that would reach outside the rows overlaps its neighbour instead.
-      for (std::size_t i = at; i < end; i += Lanes) {
-        const std::size_t from = std::clamp(i, first, rows - Lanes);
-        const std::uint64_t found = vector(from);
-        bits |= from >= at ? found << (from - at) : found >> (at - from);
-      }
-    }
+  const auto put = [&](std::size_t at, std::uint64_t bits) {
     heads[at / 64] = bits;
     count += hwy::PopCount(bits);
+  };
+  if (!has_vectors || rows <= Lanes) {
+    for (std::size_t at = 0; at < rows; at += 64) {
+      std::uint64_t bits = at == 0 && is_marked ? 1 : 0;
+      for (std::size_t i = at + bits; i < std::min(at + 64, rows); ++i)
+        bits |= std::uint64_t{one(i)} << (i - at);
+      put(at, bits);
+    }
+    return count;
   }
+  // A vector that would reach outside the rows overlaps its neighbour instead.
+  const auto first_of_word = [&](std::size_t at) HWY_ATTR {
+    return at == 0 && is_marked ? vector(1) << 1 | 1 : vector(at);
+  };
+  std::size_t at = 0;
+  for (; at + 64 <= rows; at += 64) {
+    std::uint64_t bits = first_of_word(at);
+    HWY_UNROLL(8)
+    for (std::size_t i = Lanes; i < 64; i += Lanes) bits |= vector(at + i) << i;
+    put(at, bits);
+  }
+  if (at == rows) return count;
+  const std::size_t left = rows - at;
+  const std::uint64_t last = vector(rows - Lanes);
+  if (left <= Lanes) {
+    put(at, last >> (Lanes - left));
+    return count;
+  }
+  std::uint64_t bits = first_of_word(at) | last << (left - Lanes);
+  for (std::size_t i = Lanes; i + Lanes < left; i += Lanes) bits |= vector(at + i) << i;
+  put(at, bits);
   return count;
 }
 
@@ -83,8 +92,7 @@ std::size_t mark_changes(const void* keys, const key_format& format, std::size_t
     using word = typename Order::word;
     const auto* words = static_cast<const word*>(keys);
     return mark<HWY_LANES(word)>(
-        from_start ? 1 : 0, rows, heads,
-        [=](std::size_t i) HWY_ATTR { return changes(words + i, order); },
+        from_start, rows, heads, [=](std::size_t i) HWY_ATTR { return changes(words + i, order); },
         [=](std::size_t i) {
           return order(load_as<word>(words + i)) != order(load_as<word>(words + i - 1));
         });
@@ -93,12 +101,122 @@ std::size_t mark_changes(const void* keys, const key_format& format, std::size_t
 
 std::size_t mark_flags(const flag* flags, std::size_t rows, std::uint64_t* heads) {
   return mark<HWY_LANES(flag)>(
-      0, rows, heads,
-      [=](std::size_t i) HWY_ATTR {
+      false, rows, heads,
+      [=](std::size_t i) HWY_ATTR -> std::uint64_t {
         const hn::ScalableTag<flag> d;
         return bits_of(d, hn::Not(hn::Eq(hn::LoadU(d, flags + i), hn::Zero(d))));
       },
       [=](std::size_t i) { return flags[i] != 0; });
+}
+
+std::size_t mark_range(const void* numbers, std::size_t bytes, std::size_t rows, std::uint64_t low,
+                       std::uint64_t span, std::uint64_t* heads) {
+  const auto mark_as = [&]<class Word>(Word) HWY_ATTR {
+    // Not every target compares unsigned lanes.
+    using lane = std::make_signed_t<Word>;
+    const auto* all = static_cast<const lane*>(numbers);
+    const auto base = static_cast<lane>(low ^ sign_bit<Word>);
+    const auto bound = static_cast<lane>(span ^ sign_bit<Word>);
+    return mark<HWY_LANES(Word)>(
+        false, rows, heads,
+        [=](std::size_t i) HWY_ATTR -> std::uint64_t {
+          const hn::ScalableTag<lane> d;
+          return bits_of(
+              d, hn::Lt(hn::Sub(hn::LoadU(d, all + i), hn::Set(d, base)), hn::Set(d, bound)));
+        },
+        [=](std::size_t i) {
+          return static_cast<Word>(load_as<Word>(all + i) - low) < static_cast<Word>(span);
+        });
+  };
+  return bytes == 4 ? mark_as(std::uint32_t{}) : mark_as(std::uint64_t{});
+}
+
+/// Packs the marked ones of 64 words. Those of 1 and 2 bytes are packed in lanes of 4.
+template <class Word>
+struct packer {
+  using tag = hn::ScalableTag<std::conditional_t<(sizeof(Word) < 4), std::uint32_t, Word>>;
+  using vec = hn::Vec<tag>;
+  static constexpr tag d{};
+  static constexpr hn::Rebind<Word, tag> stored{};
+  static constexpr std::size_t lanes = hn::MaxLanes(d);
+  static constexpr std::uint64_t all_lanes = (std::uint64_t{1} << lanes) - 1;
+
+  static HWY_INLINE vec widen(hn::Vec<decltype(stored)> v) {
+    if constexpr (sizeof(Word) < 4) {
+      return hn::PromoteTo(d, v);
+    } else {
+      return v;
+    }
+  }
+  static HWY_INLINE auto pack(vec v, std::uint64_t bits) {
+    if constexpr (sizeof(Word) < 4) {
+      return hn::TruncateTo(stored, hn::Compress(v, mask_of(d, bits)));
+    } else {
+      return hn::Compress(v, mask_of(d, bits));
+    }
+  }
+
+  /// `load(i)` gives the vector from word i on. May write 64 words, and returns the end of those
+  /// that count.
+  template <class Load>
+  static HWY_INLINE Word* all(std::uint64_t marks, Word* to, const Load& load) {
+    // On AMD a compress waits for its target register, so a group takes several.
+    constexpr std::size_t group = 4;
+    for (std::size_t first = 0; first < 64; first += group * lanes) {
+      hn::Vec<decltype(stored)> packed[group];
+      for (std::size_t i = 0, at = first; i < group; ++i, at += lanes) {
+        packed[i] = pack(load(at), marks >> at & all_lanes);
+      }
+      for (std::size_t i = 0, at = first; i < group; ++i, at += lanes) {
+        hn::StoreU(packed[i], stored, to);
+        to += hwy::PopCount(marks >> at & all_lanes);
+      }
+    }
+    return to;
+  }
+
+  /// Touches only the marked words and their places.
+  static HWY_INLINE Word* exactly(std::uint64_t marks, const Word* from, Word* to) {
+    for (; marks != 0; marks >>= lanes, from += lanes) {
+      const std::uint64_t bits = marks & all_lanes;
+      const auto packed = pack(widen(hn::MaskedLoad(mask_of(stored, bits), stored, from)), bits);
+      const std::size_t count = hwy::PopCount(bits);
+      hn::BlendedStore(packed, mask_of(stored, (std::uint64_t{1} << count) - 1), stored, to);
+      to += count;
+    }
+    return to;
+  }
+};
+
+std::size_t list_marked(const std::uint64_t* heads, std::size_t rows, std::uint32_t* to) {
+  std::uint32_t* next = to;
+  for (std::size_t at = 0; at < rows; at += 64) {
+    std::uint64_t marks = heads[at / 64];
+    if constexpr (HWY_LANES(std::uint32_t) < 8) {
+      for (; marks != 0; marks &= marks - 1) *next++ = at + std::countr_zero(marks);
+    } else if (marks != 0) {
+      using words = packer<std::uint32_t>;
+      const auto first = hn::Add(hn::Iota(words::d, 0), hn::Set(words::d, at));
+      next = words::all(marks, next, [&](std::size_t i) HWY_ATTR {
+        return hn::Add(first, hn::Set(words::d, i));
+      });
+    }
+  }
+  return next - to;
+}
+
+/// Calls `use(first, list, count)` for each block of rows from `first` on, with its marked rows,
+/// until `wanted` have been listed. A loop over each word's bits would end at a wrong guess.
+template <class Use>
+HWY_INLINE void for_each_list(const std::uint64_t* heads, std::size_t first, std::size_t rows,
+                              std::size_t wanted, const Use& use) {
+  std::uint32_t list[listed_rows];
+  for (; first < rows && wanted > 0; first += listed_rows) {
+    const std::size_t count = std::min(
+        wanted, list_marked(heads + first / 64, std::min(listed_rows, rows - first), list));
+    if (count > 0) use(first, list, count);
+    wanted -= count;
+  }
 }
 
 template <class Length>
@@ -106,12 +224,14 @@ void measure_as(const std::uint64_t* heads, std::size_t rows, std::size_t open, 
                 Length* to) {
   Length* const end = to + count;
   std::size_t start = 0 - open;
-  for (std::size_t first = 0; first < rows; first += 64) {
-    for (std::uint64_t bits = heads[first / 64]; bits != 0 && to != end; bits &= bits - 1) {
-      const std::size_t head = first + std::countr_zero(bits);
-      store_as(to++, static_cast<Length>(head - std::exchange(start, head)));
-    }
-  }
+  for_each_list(heads, 0, rows, count,
+                [&](std::size_t first, const std::uint32_t* ends, std::size_t runs) HWY_ATTR {
+                  Length* const lengths = std::exchange(to, to + runs);
+                  store_as(lengths, static_cast<Length>(first + ends[0] - start));
+                  for (std::size_t i = 1; i < runs; ++i)
+                    store_as<Length>(lengths + i, ends[i] - ends[i - 1]);
+                  start = first + ends[runs - 1];
+                });
   if (to != end) store_as(to, static_cast<Length>(rows - start));
 }
 
@@ -121,57 +241,58 @@ void measure_runs(const std::uint64_t* heads, std::size_t rows, std::size_t open
   measure_as(heads, rows, open, count, static_cast<std::uint64_t*>(to));
 }
 
-/// A compress writes a whole vector, so this stops while `to` has room for 64 more rows. Returns
-/// the first row that it left, and lowers `count`.
+/// Copies the first `count` marked rows from row `at` on, one by one.
+HWY_NOINLINE void copy_listed(const std::byte* from, std::size_t bytes, std::size_t at,
+                              std::size_t rows, const std::uint64_t* heads, std::size_t count,
+                              std::byte* to) {
+  for_each_list(heads, at, rows, count,
+                [&](std::size_t first, const std::uint32_t* list, std::size_t listed) HWY_ATTR {
+                  visit_size(bytes, [=, block = from + first * bytes](auto size) {
+                    for (std::size_t i = 0; i < listed; ++i)
+                      std::memcpy(to + i * size, block + list[i] * size, size);
+                  });
+                  to += listed * bytes;
+                });
+}
+
 template <class Word>
-std::size_t compress(const std::byte* from, std::size_t rows, const std::uint64_t* heads,
-                     std::size_t& count, std::byte* to) {
-  const hn::ScalableTag<Word> d;
-  constexpr std::size_t lanes = hn::MaxLanes(hn::ScalableTag<Word>{});
-  constexpr std::size_t group = 4;
-  const auto* words = reinterpret_cast<const Word*>(from);
+void copy_words(const std::byte* from, std::size_t rows, const std::uint64_t* heads,
+                std::size_t count, std::byte* to) {
+  using words = packer<Word>;
+  const auto* all = reinterpret_cast<const Word*>(from);
   auto* next = reinterpret_cast<Word*>(to);
   const Word* end = next + count;
   std::size_t at = 0;
   for (; at + 64 <= rows && end - next >= 64; at += 64) {
-    const std::uint64_t marks = heads[at / 64];
-    if (marks == 0) continue;
-    const auto bits_from = [=](std::size_t i) {
-      return marks >> i & ((std::uint64_t{1} << lanes) - 1);
-    };
-    for (std::size_t first = 0; first < 64; first += group * lanes) {
-      // On AMD a compress waits for its target register, so a group takes several.
-      hn::Vec<decltype(d)> packed[group];
-      for (std::size_t i = 0; i < group; ++i) {
-        const std::uint64_t bits = bits_from(first + i * lanes);
-        const auto mask = hn::LoadMaskBits(d, reinterpret_cast<const std::uint8_t*>(&bits));
-        packed[i] = hn::Compress(hn::LoadU(d, words + at + first + i * lanes), mask);
-      }
-      for (std::size_t i = 0; i < group; ++i) {
-        hn::StoreU(packed[i], d, next);
-        next += hwy::PopCount(bits_from(first + i * lanes));
-      }
+    if (heads[at / 64] == 0) continue;
+    next = words::all(heads[at / 64], next, [&](std::size_t i) HWY_ATTR {
+      return words::widen(hn::LoadU(words::stored, all + at + i));
+    });
+  }
+  if constexpr (has_masked_access) {
+    for (; next != end && std::cmp_less_equal(hwy::PopCount(heads[at / 64]), end - next);
+         at += 64) {
+      next = words::exactly(heads[at / 64], all + at, next);
     }
   }
-  count = end - next;
-  return at;
+  if (next != end)
+    copy_listed(from, sizeof(Word), at, rows, heads, end - next,
+                reinterpret_cast<std::byte*>(next));
 }
 
 void copy_marked(const std::byte* from, std::size_t bytes, std::size_t rows,
                  const std::uint64_t* heads, std::size_t count, std::byte* to) {
-  std::byte* const end = to + count * bytes;
-  std::size_t at = 0;
-  if (has_vectors && bytes == 4) at = compress<std::uint32_t>(from, rows, heads, count, to);
-  if (has_vectors && bytes == 8) at = compress<std::uint64_t>(from, rows, heads, count, to);
-  visit_size(bytes, [=](auto size) {
-    std::byte* next = end - count * size;
-    for (std::size_t first = at; next != end; first += 64) {
-      for (std::uint64_t bits = heads[first / 64]; bits != 0 && next != end; bits &= bits - 1) {
-        std::memcpy(next, from + (first + std::countr_zero(bits)) * size, size);
-        next += size;
-      }
+  if constexpr (has_vectors) {
+    if (bytes <= 8 && std::has_single_bit(bytes)) {
+      return visit_word(bytes, [&]<class Word>(Word)
+                                   HWY_ATTR { copy_words<Word>(from, rows, heads, count, to); });
     }
-  });
+  }
+  copy_listed(from, bytes, 0, rows, heads, count, to);
+}
+
+void select_loops(head_loops* loops) {
+  *loops = {mark_changes, mark_flags, mark_range, list_marked, measure_runs, copy_marked};
 }
 
 }  // namespace
@@ -181,28 +302,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace bykey::detail::cpu {
 
-HWY_EXPORT(mark_changes);
-HWY_EXPORT(mark_flags);
-HWY_EXPORT(measure_runs);
-HWY_EXPORT(copy_marked);
+HWY_EXPORT(select_loops);
 
-std::size_t mark_changes(const void* keys, const key_format& format, std::size_t rows,
-                         bool from_start, std::uint64_t* heads) {
-  return HWY_DYNAMIC_DISPATCH(mark_changes)(keys, format, rows, from_start, heads);
-}
-
-std::size_t mark_flags(const flag* flags, std::size_t rows, std::uint64_t* heads) {
-  return HWY_DYNAMIC_DISPATCH(mark_flags)(flags, rows, heads);
-}
-
-void measure_runs(const std::uint64_t* heads, std::size_t rows, std::size_t open, std::size_t count,
-                  std::size_t bytes, void* to) {
-  HWY_DYNAMIC_DISPATCH(measure_runs)(heads, rows, open, count, bytes, to);
-}
-
-void copy_marked(const std::byte* from, std::size_t bytes, std::size_t rows,
-                 const std::uint64_t* heads, std::size_t count, std::byte* to) {
-  HWY_DYNAMIC_DISPATCH(copy_marked)(from, bytes, rows, heads, count, to);
+head_loops choose_head_loops() {
+  head_loops best{};
+  HWY_DYNAMIC_DISPATCH(select_loops)(&best);
+  return best;
 }
 
 }  // namespace bykey::detail::cpu

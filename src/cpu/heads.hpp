@@ -9,22 +9,35 @@
 
 namespace bykey::detail::cpu {
 
-/// Marks the keys that differ from the key before. With `from_start` there is none before the
-/// first, which is then marked. Returns the number of marks.
-std::size_t mark_changes(const void* keys, const key_format& format, std::size_t rows,
-                         bool from_start, std::uint64_t* heads);
+/// The loops of one instruction set.
+struct head_loops {
+  /// Marks the keys that differ from the key before. With `from_start` there is none before the
+  /// first, which is then marked. Returns the number of marks.
+  std::size_t (*mark_changes)(const void* keys, const key_format& format, std::size_t rows,
+                              bool from_start, std::uint64_t* heads);
+  /// Marks the flags that are not 0, and returns their number.
+  std::size_t (*mark_flags)(const flag* flags, std::size_t rows, std::uint64_t* heads);
+  /// Marks the unsigned integers of 4 or 8 `bytes` that are less than `span` above `low`, and
+  /// returns their number.
+  std::size_t (*mark_range)(const void* numbers, std::size_t bytes, std::size_t rows,
+                            std::uint64_t low, std::uint64_t span, std::uint64_t* heads);
+  /// Lists the marked rows, and returns their number. `to` has room for `rows` in whole words.
+  std::size_t (*list_marked)(const std::uint64_t* heads, std::size_t rows, std::uint32_t* to);
+  /// Writes the lengths of the first `count` runs, as integers of 4 or 8 `bytes`. Runs end at the
+  /// marks and after `rows` rows, and the first began `open` rows before row 0.
+  void (*measure_runs)(const std::uint64_t* heads, std::size_t rows, std::size_t open,
+                       std::size_t count, std::size_t bytes, void* to);
+  /// Copies the first `count` marked rows of `bytes` bytes, and writes nothing behind them.
+  void (*copy_marked)(const std::byte* from, std::size_t bytes, std::size_t rows,
+                      const std::uint64_t* heads, std::size_t count, std::byte* to);
+};
 
-/// Marks the flags that are not 0, and returns their number.
-std::size_t mark_flags(const flag* flags, std::size_t rows, std::uint64_t* heads);
+head_loops choose_head_loops();
 
-/// Writes the lengths of the first `count` runs, as integers of 4 or 8 `bytes`. Runs end at the
-/// marks and after `rows` rows, and the first began `open` rows before row 0.
-void measure_runs(const std::uint64_t* heads, std::size_t rows, std::size_t open, std::size_t count,
-                  std::size_t bytes, void* to);
-
-/// Copies the first `count` marked rows of `bytes` bytes, and writes nothing behind them.
-void copy_marked(const std::byte* from, std::size_t bytes, std::size_t rows,
-                 const std::uint64_t* heads, std::size_t count, std::byte* to);
+inline const head_loops& best_head_loops() {
+  static const head_loops best = choose_head_loops();
+  return best;
+}
 
 /// Calls `function(bytes)`, with a compile-time constant for the most common sizes of a row.
 template <class Function>

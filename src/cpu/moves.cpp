@@ -141,17 +141,23 @@ HWY_ATTR void stream_row(std::byte* to, const std::byte* from, std::size_t bytes
   }
 }
 
-/// Goes through all indices, and moves the rows whose targets lie from `low` up to `high`. The last
-/// share also takes the bad ones.
-void scatter_share(const move_job& job, std::size_t low, std::size_t high) {
+/// Goes through all indices, and moves the rows whose targets lie in one of `shares` parts of the
+/// output. Each bad index falls to one share too.
+void scatter_share(const move_job& job, std::size_t share, std::size_t shares) {
   constexpr std::size_t block = 2048;
-  const std::size_t span = high < job.limit ? high - low : 0 - low;
+  const std::size_t index_bytes = size_of(job.writes.element);
+  const std::size_t targets =
+      index_bytes == 4 ? std::min<std::size_t>(job.limit, UINT32_MAX) : job.limit;
+  const std::size_t low = targets / shares * share;
+  const std::size_t span = share + 1 < shares ? targets / shares : 0 - low;
+  const head_loops& loops = best_head_loops();
+  std::uint64_t marks[block / 64];
   auto* const to = static_cast<std::byte*>(job.to);
   const bool may_stream = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128 &&
                           job.part_bytes >= 4 &&
                           reinterpret_cast<std::uintptr_t>(to) % line_bytes == 0 &&
                           job.limit * job.from.stride >= fewest_streamed_bytes;
-  std::uint16_t mine[block + lead] = {};
+  std::uint32_t mine[block + lead];
   visit_indices(job.writes, [&](const auto* all) {
     visit_size(job.from.stride, [&, limit = job.limit](auto size) {
       const bool streams = size % line_bytes == 0 && may_stream;
@@ -159,12 +165,8 @@ void scatter_share(const move_job& job, std::size_t low, std::size_t high) {
         const auto* indices = all + first;
         const std::byte* from = job.from.data + first * size;
         const std::size_t rows = std::min(block, job.rows - first);
-        std::size_t count = 0;
-#pragma GCC unroll 4
-        for (std::size_t i = 0; i < rows; ++i) {
-          mine[count] = i;
-          count += static_cast<std::size_t>(indices[i]) - low < span ? 1 : 0;
-        }
+        loops.mark_range(indices, index_bytes, rows, low, span, marks);
+        const std::size_t count = loops.list_marked(marks, rows, mine);
         std::fill_n(mine + count, lead, 0);
         for (std::size_t i = 0; i < count; ++i) {
           if (!streams) fetch<true>(to, indices[mine[i + lead]], size);
@@ -194,15 +196,12 @@ void move(const move_job& job, std::size_t grain) {
 void scatter_in_order(const stream& s, const move_job& job) {
   // Up to this many threads, it is faster for each to read all indices than to partition them.
   constexpr std::size_t most_sharing = 4;
-  constexpr std::size_t fewest_shared_bytes = 8 * cached_bytes;
+  constexpr std::size_t fewest_shared_rows = 1 << 16;
   const std::size_t threads = job.rows > tile_rows ? cpu_threads() : 1;
   if (threads > most_sharing && scatter_by_regions(s, job)) return;
   const std::size_t shares = std::min({threads, most_sharing, job.limit});
-  if (shares <= 1 || job.limit * job.from.stride < fewest_shared_bytes)
-    return move_rows<true>(job, 0, job.rows);
-  parallel_tasks(shares, [&](std::size_t share) {
-    scatter_share(job, job.limit * share / shares, job.limit * (share + 1) / shares);
-  });
+  if (shares <= 1 || job.rows < fewest_shared_rows) return move_rows<true>(job, 0, job.rows);
+  parallel_tasks(shares, [&](std::size_t share) { scatter_share(job, share, shares); });
 }
 
 }  // namespace bykey::detail::cpu

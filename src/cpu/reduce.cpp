@@ -174,12 +174,24 @@ class reducer {
   std::byte* const of_threads_;
 };
 
-}  // namespace
-
-void reduce(const stream& s, const scan_job& job, const scan_loops& loops) {
+[[gnu::noinline]] void reduce_in_blocks(const stream& s, const scan_job& job,
+                                        const scan_loops& loops) {
   const reducer all{s, job, loops};
   if (job.output == scan_output::segments) return all.reduce_segments();
   all.reduce_range(0, 0, job.rows, job.results, true);
+}
+
+}  // namespace
+
+void reduce(const stream& s, const scan_job& job, const scan_loops& loops) {
+  if (job.output == scan_output::segments || !job.values.is_array_of(job.part_bytes) ||
+      job.rows * job.part_bytes > block_bytes || loops.accumulator_bytes() > line_bytes) {
+    return reduce_in_blocks(s, job, loops);
+  }
+  alignas(line_bytes) std::byte initial[line_bytes], total[line_bytes];
+  const std::size_t bounds[]{0, job.rows};
+  loops.fold_segments(job.values.data, bounds, 1,
+                      as_array(job.initial, job.part_bytes, 0, 1, initial), total, job.results);
 }
 
 }  // namespace bykey::detail::cpu

@@ -14,9 +14,8 @@ class row_loops final : public scan_loops {
   using sum = accumulator<T, Operator>;
 
  public:
-  row_loops(const Operator& op, std::size_t width) : op_{op}, width_{width} {}
-
-  std::size_t accumulator_bytes() const override { return width_ * sizeof(sum); }
+  row_loops(const Operator& op, std::size_t width)
+      : scan_loops{width * sizeof(sum)}, op_{op}, width_{width} {}
 
   void fold(const void* values, std::size_t count, void* total) const override {
     const row_loops self = *this;

@@ -78,14 +78,18 @@ std::size_t chunk_rows_of(const scan_job& job) {
   return round_up(std::max<std::size_t>(chunk_bytes / row_bytes, 1), 64);
 }
 
-}  // namespace
+/// With all steps inlined, the compiler drops those that only several chunks need.
+[[gnu::flatten, gnu::noinline]] void scan_one_chunk(const stream& s, const scan_job& job,
+                                                    const scan_loops& loops) {
+  const scratch_sizes sizes{job, loops, job.rows};
+  scan_scratch scratch{s, sizes.total()};
+  chunk_scanner scanner{job, loops, sizes, scratch.data()};
+  scanner.scan_all();
+}
 
-void scan(const stream& s, const scan_job& job, const scan_loops& loops) {
-  if (job.output == scan_output::total || job.output == scan_output::segments) {
-    return reduce(s, job, loops);
-  }
-  const std::size_t chunk_rows = chunk_rows_of(job);
-  const std::size_t chunks = job.rows > chunk_rows ? divide_up(job.rows, chunk_rows) : 1;
+[[gnu::noinline]] void scan_chunks(const stream& s, const scan_job& job, const scan_loops& loops,
+                                   std::size_t chunk_rows) {
+  const std::size_t chunks = divide_up(job.rows, chunk_rows);
   const std::size_t threads =
       chunks < 2 * chunks_a_thread ? 1 : std::min(chunks / chunks_a_thread, cpu_threads());
   const auto open = [&](chunk_scanner& scanner, std::size_t chunk) {
@@ -95,7 +99,7 @@ void scan(const stream& s, const scan_job& job, const scan_loops& loops) {
     scanner.close(threads <= most_prefetching_threads ? (chunk + threads) * chunk_rows : job.rows);
   };
 
-  const scratch_sizes sizes{job, loops, std::min(job.rows, chunk_rows)};
+  const scratch_sizes sizes{job, loops, chunk_rows};
   scan_scratch scratch{s, sizes.accumulator + threads * sizes.total()};
   std::byte* const carry = scratch.data();
   std::byte* const of_threads = carry + sizes.accumulator;
@@ -128,6 +132,16 @@ void scan(const stream& s, const scan_job& job, const scan_loops& loops) {
       throw;
     }
   });
+}
+
+}  // namespace
+
+void scan(const stream& s, const scan_job& job, const scan_loops& loops) {
+  if (job.output == scan_output::total || job.output == scan_output::segments) {
+    return reduce(s, job, loops);
+  }
+  const std::size_t chunk_rows = chunk_rows_of(job);
+  job.rows <= chunk_rows ? scan_one_chunk(s, job, loops) : scan_chunks(s, job, loops, chunk_rows);
 }
 
 }  // namespace bykey::detail::cpu

@@ -1,6 +1,7 @@
 // The scan's loops for the built-in operators: vector code for values of up to 8 bytes, whose time
 // does not depend on where the heads are.
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "core/builtin_operators.hpp"
@@ -13,11 +14,11 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/mask_bits-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace bykey::detail::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 /// The hardware's prefetcher is slow to start again at each chunk.
 constexpr std::size_t lead_bytes = 2048;
@@ -79,6 +80,10 @@ struct lanes_of {
   static HWY_INLINE T first(vec v) { return hn::GetLane(narrow(v)); }
   static HWY_INLINE vec load(const T* from) { return widen(hn::LoadU(stored, from)); }
   static HWY_INLINE void store(vec v, T* to) { hn::StoreU(narrow(v), stored, to); }
+
+  static HWY_INLINE vec load_marked(const T* from, std::uint64_t marks) {
+    return widen(hn::MaskedLoad(mask_of(stored, marks), stored, from));
+  }
 
   /// Loads up to a vector of values, and any that follow before `end`.
   static HWY_INLINE vec load_some(const T* from, std::size_t some, [[maybe_unused]] const T* end) {
@@ -182,7 +187,7 @@ class vector_loops final : public scalar_loops<T, Operator> {
   }
 
   static HWY_INLINE T total_of(Operator scalar_op, T first, const T* from, std::size_t count,
-                               const T* end) {
+                               [[maybe_unused]] const T* end) {
     const auto op = io::widen(scalar_op);
     const T neutral = std::is_same_v<Operator, plus> ? static_cast<T>(-T{}) : first;
     vec total = io::all(&neutral);
@@ -196,17 +201,26 @@ class vector_loops final : public scalar_loops<T, Operator> {
       }
       total = apply(op, apply(op, total, b), apply(op, c, e));
     }
+#if HWY_TARGET <= HWY_AVX3 && !HWY_MEM_OPS_MIGHT_FAULT
+    // Loads that may be empty cost less than a branch on a segment's length.
+    const std::uint64_t rest = _bzhi_u64(~std::uint64_t{0}, count);
+    HWY_UNROLL(4)
+    for (std::size_t i = 0; i < 4 * lanes; i += lanes) {
+      total = hn::IfThenElse(mask_of(rest >> i),
+                             apply(op, total, io::load_marked(from + i, rest >> i)), total);
+    }
+#else
     for (; count > lanes; count -= lanes, from += lanes) total = apply(op, total, io::load(from));
     total = hn::IfThenElse(hn::FirstN(d, count), apply(op, total, io::load_some(from, count, end)),
                            total);
+#endif
     HWY_UNROLL(4)
     for (int step = 0; step < steps; ++step) total = apply(op, total, io::rotate(total, 1 << step));
     return static_cast<T>(scalar_op(first, io::first(total)));
   }
 
   static HWY_INLINE auto mask_of(std::uint64_t bits) {
-    bits &= all_lanes;
-    return hn::LoadMaskBits(d, reinterpret_cast<const std::uint8_t*>(&bits));
+    return HWY_NAMESPACE::mask_of(d, lanes < 8 ? bits & all_lanes : bits);
   }
 
   /// The heads of 64 rows. `open[step]` marks the rows that may take in the row 2^step before them,
@@ -291,17 +305,18 @@ class vector_loops final : public scalar_loops<T, Operator> {
   }
 };
 
-void with_builtin_loops(element_type element, operation code,
-                        function_ref<void(const scan_loops&)> use) {
-  visit_operator(element, code, [&]<class T, class Operator>(T, Operator op) {
-    // Vectors of two lanes gain nothing.
-    if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8 && HWY_TARGET != HWY_EMU128 &&
-                  HWY_LANES(T) >= 4) {
-      use(vector_loops<T, Operator>{op});
-    } else {
-      use(scalar_loops<T, Operator>{op});
-    }
-  });
+/// The loops are never destroyed.
+const scan_loops* new_loops(element_type element, operation code) {
+  return visit_operator(element, code,
+                        []<class T, class Operator>(T, Operator op) -> const scan_loops* {
+                          // Vectors of two lanes gain nothing.
+                          if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8 &&
+                                        HWY_TARGET != HWY_EMU128 && HWY_LANES(T) >= 4) {
+                            return new vector_loops<T, Operator>{op};
+                          } else {
+                            return new scalar_loops<T, Operator>{op};
+                          }
+                        });
 }
 
 }  // namespace
@@ -311,12 +326,37 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace bykey::detail::cpu {
 
-HWY_EXPORT(with_builtin_loops);
+namespace {
 
-void with_builtin_loops(row_type type, operation code, function_ref<void(const scan_loops&)> use) {
-  if (type.width == 1) return HWY_DYNAMIC_DISPATCH(with_builtin_loops)(type.element, code, use);
-  visit_operator(type.element, code,
-                 [&]<class T>(T, auto op) { with_row_loops<T>(op, type.width, use); });
+HWY_EXPORT(new_loops);
+
+constexpr std::array operations{operation::plus, operation::minimum, operation::maximum};
+constexpr std::size_t element_types = static_cast<std::size_t>(element_type::float64) + 1;
+
+[[gnu::noinline]] auto loops_of_all_numbers() {
+  std::array<std::array<const scan_loops*, operations.size()>, element_types> all{};
+  for (std::size_t element = 0; element < element_types; ++element) {
+    for (const operation code : operations) {
+      all[element][static_cast<std::size_t>(code)] =
+          HWY_DYNAMIC_DISPATCH(new_loops)(static_cast<element_type>(element), code);
+    }
+  }
+  return all;
+}
+
+[[gnu::noinline]] void scan_rows(const stream& s, const scan_job& job, row_type type,
+                                 operation code) {
+  visit_operator(type.element, code, [&]<class T>(T, auto op) {
+    with_row_loops<T>(op, type.width, [&](const scan_loops& loops) { scan(s, job, loops); });
+  });
+}
+
+}  // namespace
+
+void scan_builtin(const stream& s, const scan_job& job, row_type type, operation code) {
+  if (type.width != 1) return scan_rows(s, job, type, code);
+  static const auto all = loops_of_all_numbers();
+  scan(s, job, *all.at(static_cast<std::size_t>(type.element)).at(static_cast<std::size_t>(code)));
 }
 
 }  // namespace bykey::detail::cpu

@@ -9,32 +9,10 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/mask_bits-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace bykey::detail::cpu::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-
-// A core holds only so many instructions that wait for a bucket, so each one saved shows. AVX-512's
-// masks are bits already, with zeros above the lanes, which Highway would clear once more.
-template <class Tag>
-std::uint32_t bits_of([[maybe_unused]] Tag tag, hn::Mask<Tag> mask) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  return mask.raw;
-#else
-  std::uint8_t bits[8];
-  hn::StoreMaskBits(tag, mask, bits);
-  return bits[0];
-#endif
-}
-
-template <class Tag>
-hn::Mask<Tag> mask_of([[maybe_unused]] Tag tag, std::uint32_t bits) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  return hn::Mask<Tag>::FromBits(bits);
-#else
-  const std::uint8_t bytes[8]{static_cast<std::uint8_t>(bits)};
-  return hn::LoadMaskBits(tag, bytes);
-#endif
-}
 
 template <bool Racing>
 struct vector_reader {

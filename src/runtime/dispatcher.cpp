@@ -36,8 +36,6 @@ struct thread_keys {
   dispatch_key_set excluded;
 };
 constinit thread_local thread_keys this_thread;
-/// Until a guard is made, calls skip the thread's keys: a shared library reaches those by a call.
-constinit std::atomic<bool> has_had_guards{false};
 
 dispatch_key_set known_layers() { return dispatch_key_set::from_bits(layer_bits); }
 
@@ -49,16 +47,18 @@ const char* name_of(dispatch_key key) {
 
 }  // namespace
 
+std::atomic<bool> detail::has_had_layers{process_bits != 0};
+
 dispatch_key_set active_layers() {
+  // A shared library reaches the thread's keys only by a call.
+  if (!detail::has_had_layers.load(std::memory_order_relaxed)) return {};
   const auto of_process = dispatch_key_set::from_bits(process_bits);
-  if (!has_had_guards.load(std::memory_order_relaxed)) return of_process;
   return ((of_process | this_thread.included) - this_thread.excluded) & known_layers();
 }
 
-void dispatch(call& what, function_ref<void()> cpu_kernel, function_ref<void()> cuda_kernel) {
+void detail::run_highest_key(call& what, function_ref<void()> kernel) {
   const bool on_gpu = what.on.device().is_cuda();
-  if (on_gpu) detail::check_thread(what.name, what.on);
-  const function_ref<void()> kernel = on_gpu ? cuda_kernel : cpu_kernel;
+  if (on_gpu) check_thread(what.name, what.on);
   const dispatch_key_set layers = active_layers();
   if (layers.empty()) return kernel();
   redispatch{what, layers.add(on_gpu ? dispatch_key::cuda : dispatch_key::cpu), kernel}();
@@ -98,6 +98,7 @@ dispatch_key register_layer(std::string name, layer body) {
 
 void detail::set_process_layer(dispatch_key key, bool on) {
   if (on) {
+    has_had_layers = true;
     process_bits |= dispatch_key_set{key}.bits();
   } else {
     process_bits &= ~dispatch_key_set{key}.bits();
@@ -107,7 +108,7 @@ void detail::set_process_layer(dispatch_key key, bool on) {
 detail::key_guard::key_guard(effect what, dispatch_key_set keys)
     : set_{what == effect::include ? &this_thread.included : &this_thread.excluded},
       before_{std::exchange(*set_, *set_ | keys)} {
-  if (!has_had_guards.load(std::memory_order_relaxed)) has_had_guards = true;
+  if (!has_had_layers.load(std::memory_order_relaxed)) has_had_layers = true;
 }
 
 std::ostream& operator<<(std::ostream& out, dispatch_key key) {

@@ -11,9 +11,10 @@ namespace bykey::detail::cpu {
 /// A `total` or `carry` is one accumulator; all else are values. Heads are one bit a row.
 class scan_loops {
  public:
+  explicit scan_loops(std::size_t accumulator_bytes) : accumulator_bytes_{accumulator_bytes} {}
   virtual ~scan_loops() = default;
 
-  virtual std::size_t accumulator_bytes() const = 0;
+  std::size_t accumulator_bytes() const { return accumulator_bytes_; }
   /// Folds one value or more.
   virtual void fold(const void* values, std::size_t count, void* total) const = 0;
   /// Puts the accumulator `before` in front of `total`.
@@ -29,6 +30,9 @@ class scan_loops {
   virtual void scan(const void* values, const std::uint64_t* heads, std::size_t count,
                     const void* initial, void* carry, void* results,
                     const field& upcoming) const = 0;
+
+ private:
+  std::size_t accumulator_bytes_;
 };
 
 /// The loops for any type and operator, one value at a time.
@@ -37,9 +41,7 @@ class scalar_loops : public scan_loops {
   using sum = accumulator<T, Operator>;
 
  public:
-  explicit scalar_loops(const Operator& op) : op_{op} {}
-
-  std::size_t accumulator_bytes() const override { return sizeof(sum); }
+  explicit scalar_loops(const Operator& op) : scan_loops{sizeof(sum)}, op_{op} {}
 
   void fold(const void* values, std::size_t count, void* total) const override {
     sum running = get(values, 0);

@@ -20,9 +20,12 @@ class argument_checker {
   /// The array is aligned and lies on the stream's device. Also notes the stream in its vector.
   void array(const char* name, const column& values) const {
     if (values.size == 0) return;
-    const bool aligned = (address_of(values) & (size_of(values.type.element) - 1)) == 0;
-    if (values.device != stream_.device() || values.data == nullptr || !aligned) {
-      reject_array(name, values);
+    if (values.device != stream_.device()) {
+      fail(call_, name, " is on ", values.device, ", but the stream is on ", stream_.device());
+    }
+    if (values.data == nullptr) fail(call_, name, " is null, with size ", values.size);
+    if ((address_of(values) & (size_of(values.type.element) - 1)) != 0) {
+      fail(call_, name, " is at ", values.data, ", which is not aligned for ", values.type);
     }
     if (values.owner != nullptr) values.owner->use_on(stream_);
   }
@@ -34,7 +37,12 @@ class argument_checker {
   }
 
   /// As above, and its rows are one-byte flags.
-  void flags(const char* name, const column& values) const;
+  void flags(const char* name, const column& values) const {
+    if (values.type.bytes() != 1) {
+      fail(call_, name, " has type ", values.type, ", but flags are one byte each");
+    }
+    array(name, values);
+  }
 
   void same_size(const char* name, const column& values, const char* other_name,
                  const column& other) const {
@@ -60,7 +68,6 @@ class argument_checker {
   static std::uintptr_t address_of(const column& values) {
     return reinterpret_cast<std::uintptr_t>(values.data);
   }
-  [[noreturn, gnu::cold]] void reject_array(const char* name, const column& values) const;
 
   const char* call_;
   const stream& stream_;

@@ -23,7 +23,7 @@ class allocation {
 
   /// Notes that `s` is given work on this memory. Thread-safe.
   void use_on(const stream& s) const {
-    if (s != home_ && s.device().is_cuda()) add_user(s);
+    if (s.device().is_cuda() && s != home_) add_user(s);
   }
 
  private:

@@ -3,6 +3,7 @@
 // the last of those is the back end's kernel.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <string>
@@ -24,8 +25,22 @@ struct call {
   const char* plan = "direct";
 };
 
+namespace detail {
+
+/// False until a layer is first turned on, for the process or for any thread.
+extern std::atomic<bool> has_had_layers;
+
+void run_highest_key(call& what, function_ref<void()> kernel);
+
+}  // namespace detail
+
 /// Runs the kernel of the call's highest dispatch key.
-void dispatch(call& what, function_ref<void()> cpu_kernel, function_ref<void()> cuda_kernel);
+inline void dispatch(call& what, function_ref<void()> cpu_kernel,
+                     function_ref<void()> cuda_kernel) {
+  const bool on_cpu = what.on.device().is_cpu();
+  if (on_cpu && !detail::has_had_layers.load(std::memory_order_relaxed)) return cpu_kernel();
+  detail::run_highest_key(what, on_cpu ? cpu_kernel : cuda_kernel);
+}
 
 /// The rest of a call, as a layer gets it. Valid until the layer returns.
 class redispatch {
@@ -36,7 +51,7 @@ class redispatch {
   dispatch_key_set keys() const { return keys_; }
 
  private:
-  friend void dispatch(call&, function_ref<void()>, function_ref<void()>);
+  friend void detail::run_highest_key(call&, function_ref<void()>);
 
   redispatch(call& what, dispatch_key_set keys, function_ref<void()> kernel)
       : what_{&what}, keys_{keys}, kernel_{kernel} {}

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 namespace bykey {
 
@@ -33,13 +34,24 @@ class device_error : public error {
 
 namespace detail {
 
-/// Throws `Error` with the message "call: parts...".
-template <class Error = invalid_argument, class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view call, const Parts&... parts) {
+template <class Error, class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void throw_message(std::string_view call, Parts... parts) {
   std::ostringstream message;
   message << call << ": ";
   (message << ... << parts);
   throw Error{message.str()};
+}
+
+/// Small parts go by value. If their addresses were taken, a check that passes would have to keep
+/// them in memory.
+template <class Part, class Copy = std::decay_t<const Part>>
+using message_part =
+    std::conditional_t<std::is_trivially_copy_constructible_v<Copy>, Copy, const Part&>;
+
+/// Throws `Error` with the message "call: parts...".
+template <class Error = invalid_argument, class... Parts>
+[[noreturn, gnu::always_inline]] inline void fail(std::string_view call, const Parts&... parts) {
+  throw_message<Error, message_part<Parts>...>(call, parts...);
 }
 
 }  // namespace detail
