@@ -40,6 +40,19 @@ term term_for(const word_recipe& recipe) {
   return {read};
 }
 
+/// The CPU's loop for one word a group, with no branch on the kind.
+template <aggregation Kind>
+void finish_words(const finish_aggregate& body, std::size_t count) {
+  cpu::parallel_ranges(count, 1 << 15, [&](std::size_t begin, std::size_t end) {
+    finish_aggregate mine = body;
+    mine.kind = Kind;
+    for (std::size_t i = begin; i < end; ++i) {
+      const std::size_t group = mine.order[i];
+      store_as(mine.to.data + 8 * i, unaligned_word{mine.result(group, group)});
+    }
+  });
+}
+
 }  // namespace
 
 void check_group_by(const ordered_call& call, const key_columns& keys,
@@ -78,11 +91,23 @@ aggregate_part aggregate_part::of(const aggregate& given) {
   return {kind, ddof, {cells, values.type.element, values.type.width}};
 }
 
-void aggregate_part::finish(const stream& s, row_map order, std::size_t count,
+void aggregate_part::finish(const stream& s, row_map order, std::size_t size,
                             const mutable_column& output) const {
   const std::size_t bytes = output.type.bytes() / values.width;
   const mutable_field to{static_cast<std::byte*>(output.data), bytes, bytes};
-  each_row(s, count * values.width, finish_aggregate{kind, ddof, values, groups, order, to});
+  const finish_aggregate body{kind, ddof, values, groups, order, to};
+  if (s.device().is_cuda() || values.width > 1 || bytes != 8 || picks_a_row(kind)) {
+    return each_row(s, size * values.width, body);
+  }
+  using enum aggregation;
+  switch (kind) {
+    case mean: return finish_words<mean>(body, size);
+    case variance: return finish_words<variance>(body, size);
+    case min: return finish_words<min>(body, size);
+    case max: return finish_words<max>(body, size);
+    case sum: return finish_words<sum>(body, size);
+    default: return finish_words<argmin>(body, size);
+  }
 }
 
 summaries::summaries(const stream& s, const key_columns& keys,

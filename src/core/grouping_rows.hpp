@@ -39,8 +39,9 @@ struct row_marks {
   static std::size_t words_for(std::size_t rows) { return rows / 32 + 2; }
 
   /// At most once for a row.
-  BYKEY_INLINE void mark(std::size_t row) const {
-    atomic_add(words + row / 32, (std::uint64_t{1} << (32 + row % 32)) + 1);
+  BYKEY_INLINE void mark(std::size_t row) const { atomic_add(words + row / 32, word_of(row)); }
+  BYKEY_INLINE static std::uint64_t word_of(std::size_t row) {
+    return (std::uint64_t{1} << (32 + row % 32)) + 1;
   }
 
   // After the prefix sum.

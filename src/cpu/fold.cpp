@@ -15,6 +15,10 @@ constexpr std::size_t task_rows = 1 << 16;
 /// Past this many groups in a private table, partitions are faster.
 constexpr std::size_t most_private_groups = 1 << 17;
 constexpr std::size_t most_window_keys = 1 << 20;
+/// Up to this many rows, one thread's table beats the partitions of a few threads. Those must also
+/// look each row up again if it is to be numbered.
+constexpr std::size_t most_serial_rows = 1 << 18;
+constexpr std::size_t most_serially_numbered_rows = 1 << 20;
 /// One thread merges up to this many groups of private tables.
 constexpr std::size_t most_merged_groups = 1 << 18;
 
@@ -130,7 +134,10 @@ std::optional<fold_result> fold_privately(const stream& s, fold_rows rows,
   std::size_t most = std::max<std::size_t>(most_private_groups, window.size);
   // This keeps the merge short, however many threads there are.
   if (tasks > 1) most = std::min(most, each / 4);
-  may_give_up &= each > most;
+  const bool may_go_alone =
+      cpu_threads() <= 4 &&
+      rows.count <= (wishes.numbers_rows() ? most_serially_numbered_rows : most_serial_rows);
+  may_give_up &= each > most && (tasks > 1 || !may_go_alone);
 
   const fold_rows given = rows;
   // Only partitions lose the order.
@@ -155,9 +162,13 @@ std::optional<fold_result> fold_privately(const stream& s, fold_rows rows,
     }
     parts[task] = std::move(table).release();
   });
-  // One thread that indexes an array in its cache beats a few that partition.
-  if (too_many && tasks > 1 && tasks <= 4 && window.size > 0 && window.size <= most_merged_groups)
+  // One thread that indexes an array in its cache also beats a few that partition.
+  const bool window_fits = tasks <= 4 && window.size > 0 && window.size <= most_merged_groups;
+  if (too_many && tasks > 1 && (may_go_alone || window_fits)) {
+    parts.clear();
+    numbers = {};
     return fold_privately<Key>(s, given, wishes, true, 1);
+  }
   if (too_many) return std::nullopt;
 
   fold_result all = concatenate<Key>(s, rows, parts);

@@ -110,6 +110,18 @@ BYKEY_TEST("keys that mostly differ keep their order", "[group_by]",
   }
 }
 
+BYKEY_TEST("new keys among copies of the first key and of their neighbours", "[group_by]",
+           type_list<std::uint32_t, std::int64_t>) {
+  using key = get<0, TestType>;
+  const bk::stream s = BYKEY_STREAM();
+  for (const std::size_t rows : {100, 991, 4001, 70'001}) {
+    std::vector<key> keys = distinct<key>(s, rows, 1).to_host(s);
+    for (std::size_t i = 9; i < rows; i += 9) keys[i] = keys[0];
+    for (std::size_t i = 11; i < rows; i += 11) keys[i] = keys[i - 1 - i % 7];
+    check_unique_against_sorting(s, bk::vector<key>{s, keys});
+  }
+}
+
 // Small enough for a sanitizer.
 BYKEY_TEST("each of the GPU's plans takes its fewest rows", "[group_by]") {
   const bk::stream s = BYKEY_GPU_STREAM();
