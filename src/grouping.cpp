@@ -87,7 +87,7 @@ class grouping::slice_lanes {
 grouping::grouping(const stream& s, const key_columns& keys, const std::vector<term>& terms,
                    fold_wishes wishes, const group_tuning& tuning)
     : stream_{s},
-      types_{keys.types()},
+      keys_{keys},
       tuning_{tuning},
       packed_{s, keys},
       slice_rows_{std::min(rows(), most_slice_rows)} {
@@ -124,13 +124,14 @@ grouping::grouping(const stream& s, const key_columns& keys, const std::vector<t
 }
 
 bool grouping::is_number() const {
-  return types_.size() == 1 && types_[0].width == 1 && types_[0].element != element_type::opaque &&
-         !is_wide() && (types_[0].bytes() >= 4 || is_narrow_integer(types_));
+  const row_type type = keys_.columns()[0].type;
+  return keys_.columns().size() == 1 && type.width == 1 && type.element != element_type::opaque &&
+         !is_wide() && (type.bytes() >= 4 || is_narrow_integer(keys_));
 }
 
 column grouping::row_words(row_range range) const {
   column words = is_wide() ? hashes_.view() : packed_.rows;
-  if (is_number() && !is_narrow_integer(types_)) words.type = types_[0];
+  if (is_number() && !is_narrow_integer(keys_)) words.type = keys_.columns()[0].type;
   return slice_of(words, range.first, range.count);
 }
 

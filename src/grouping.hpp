@@ -40,6 +40,8 @@ class grouping {
   std::size_t size() const { return groups_.size(); }
   /// The group at each place in the list.
   row_map listing() const { return row_map{listing_.view()}; }
+  /// Whether the fold has told the group of each row.
+  bool has_numbers() const { return groups_.groups_of_rows.size() > 0 || groups_.moved; }
   /// By group, for one of the terms that were given.
   const std::uint64_t* words(const term& which) const { return words_[index_of(which)]; }
 
@@ -84,15 +86,13 @@ class grouping {
   /// False if two keys had the same hash.
   bool fold_hashes(const fold_wishes& wishes, row_type hash_type);
   column groups_of_rows(row_range range);
-  /// Whether the fold has told the group of each row.
-  bool has_numbers() const { return groups_.groups_of_rows.size() > 0 || groups_.moved; }
-  /// Writes it, as it is or as `renumbered` has it.
+  /// Writes the group of each row, as it is or as `renumbered` has it.
   void write_numbers(const column& renumbered, const mutable_column& output);
   void list_by_first_row();
   void list_by_key();
 
   const stream& stream_;
-  std::vector<row_type> types_;
+  key_columns keys_;
   group_tuning tuning_;
   packed_keys packed_;
   std::size_t slice_rows_;

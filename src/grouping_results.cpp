@@ -11,7 +11,7 @@ namespace bykey::detail {
 
 void grouping::list_by_key() {
   if (!is_number()) {
-    listing_ = sorted_order(stream_, group_keys(), types_);
+    listing_ = sorted_order(stream_, group_keys(), keys_.types());
     return;
   }
   const mutable_column keys = groups_.keys.view();
@@ -39,7 +39,13 @@ void grouping::list_by_first_row() {
                                                     : size() > rows() / 256 && size() <= INT32_MAX;
   if (marks_pay) {
     vector<std::uint64_t> marks{stream_, row_marks::words_for(rows())};
-    each_row(stream_, size(), mark_first_row{first_rows, {marks.data()}});
+    // An atomic costs a CPU as much as several threads gain.
+    if (stream_.device().is_cpu() && cpu_threads() <= 4) {
+      for (const std::uint64_t row : std::span{first_rows, size()})
+        marks.data()[row / 32] += row_marks::word_of(row);
+    } else {
+      each_row(stream_, size(), mark_first_row{first_rows, {marks.data()}});
+    }
     exclusive_scan(stream_, marks, into(marks));
     each_row(stream_, size(),
              list_by_marks{first_rows, {marks.data()}, listing.data<std::int32_t>()});
@@ -105,13 +111,13 @@ bool grouping::is_snug() const { return groups_.room <= size() + size() / 4 + sn
 
 std::vector<any_vector> grouping::take_keys() && {
   std::vector<any_vector> columns;
-  const bool are_the_callers = is_number() && groups_.keys.type() == types_[0];
+  const bool are_the_callers = is_number() && groups_.keys.type() == keys_.columns()[0].type;
   if (are_the_callers && listed_keys_.size() > 0) {
     columns.push_back(std::move(listed_keys_));
   } else if (are_the_callers && listing_.size() == 0 && is_snug()) {
     columns.push_back(std::move(groups_.keys));
   } else {
-    columns = new_columns(stream_, size(), types_);
+    columns = new_columns(stream_, size(), keys_.types());
     write_keys(views_of(columns));
   }
   return columns;

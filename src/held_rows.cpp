@@ -36,6 +36,7 @@ column held_rows::held(const ordered_call& call, std::size_t index) const {
 }
 
 key_columns held_rows::keys(const ordered_call& call) const {
+  if (key_types_.size() == 1) return held(call, 0);
   std::vector<column> columns;
   for (std::size_t i = 0; i < key_types_.size(); ++i) columns.push_back(held(call, i));
   return columns;

@@ -81,10 +81,7 @@ join_result run_join(call& what, const key_columns& left, const key_columns& rig
     if (!result && options.plan != plan::sliced) {
       const matched_rows matches{s, left, right, kind, options.plan, &result};
       size = matches.size();
-      if (!result) {
-        result = new_join_result(s, matches.size(), kind);
-        matches.write(s, 0, matches.size(), outputs_of(*result));
-      }
+      if (!result) result = matches.rows(s, 0, matches.size());
     }
     if (result) return std::move(*result);
   } catch (const out_of_memory&) {
@@ -131,6 +128,18 @@ void join_index::count_each(const stream& s, const key_columns& left,
   const join_side& side = side_for(call.name, s, left);
   check_count_output(call, counts, left, side.size());
   call.run(left.rows(), [&] { side.count_each(s, left, counts); });
+}
+
+join_result join_index::join(const stream& s, const key_columns& left, join_kind kind) const {
+  const ordered_call call{"join", s};
+  const join_side& side = side_for(call.name, s, left);
+  check_kind(call, kind);
+  std::optional<join_result> result;
+  call.run(left.rows(), [&] {
+    const matched_rows matches{s, left, side, kind, &result};
+    if (!result) result = matches.rows(s, 0, matches.size());
+  });
+  return std::move(*result);
 }
 
 join_matches join_index::probe(const stream& s, const key_columns& left, join_kind kind) const {
@@ -180,8 +189,8 @@ join_result join_matches::rows(const stream& s, std::size_t first, std::size_t m
   const ordered_call call{"join_matches::rows", s};
   const matched_rows& matches = rows_for(call.name, s, first);
   const std::size_t count = std::min(most, size() - first);
-  join_result result = new_join_result(s, count, matches.kind());
-  call.run(count, [&] { matches.write(s, first, count, outputs_of(result)); });
+  join_result result;
+  call.run(count, [&] { result = matches.rows(s, first, count); });
   return result;
 }
 

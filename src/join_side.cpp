@@ -5,9 +5,35 @@
 #include "core/distinct_count.hpp"
 #include "core/join_rows.hpp"
 #include "core/slices.hpp"
+#include "cpu/load_then_store.hpp"
 #include "runtime/mailbox.hpp"
 
 namespace bykey::detail {
+namespace {
+
+/// A counting sort on one CPU thread, of 32-bit matches that come by row.
+void count_into_runs(key_runs& runs) {
+  const std::size_t size = runs.rows.size();
+  const auto* matches = runs.matches.data<std::int32_t>();
+  auto* rows = runs.rows.data<std::int32_t>();
+  auto* bounds = runs.bounds.data<std::int32_t>();
+  const auto end_of = [&](std::size_t row) {
+    return bounds + 2 * std::ptrdiff_t{matches[row]} + 1;
+  };
+  std::fill_n(bounds, 2 * size, 0);
+  cpu::load_then_store(size, end_of, [](std::size_t, std::int32_t* end) { ++*end; });
+  std::int32_t start = 0;
+  for (std::size_t match = 0; match < size; ++match) {
+    bounds[2 * match] = start;
+    start += std::exchange(bounds[2 * match + 1], start);
+  }
+  cpu::load_then_store(size, end_of, [&](std::size_t row, std::int32_t* end) {
+    rows[(*end)++] = static_cast<std::int32_t>(row);
+  });
+  runs.matches_by_row = true;
+}
+
+}  // namespace
 
 void key_runs::use_on(const stream& s) const {
   for (const any_vector* array : {&rows, &matches, &bounds}) array->view().owner->use_on(s);
@@ -85,10 +111,16 @@ void join_side::add_runs(const stream& s) {
   auto runs = std::make_shared<key_runs>();
   const mutable_column matches = (runs->matches = lookup_->find(s, keys_->rows)).view();
   runs->rows = {s, size_, matches.type};
-  sort_words(s, matches, matches.data, runs->rows.view());
   runs->bounds = {s, 2 * size_, matches.type};
-  each_row(s, size_,
-           note_run_bounds{index_array{matches}, size_, mutable_index_array{runs->bounds.view()}});
+  // Past this, a radix sort's passes cost less than the cache misses.
+  if (s.device().is_cpu() && size_ <= 1 << 19) {
+    count_into_runs(*runs);
+  } else {
+    sort_words(s, matches, matches.data, runs->rows.view());
+    each_row(
+        s, size_,
+        note_run_bounds{index_array{matches}, size_, mutable_index_array{runs->bounds.view()}});
+  }
   runs_ = std::move(runs);
 }
 

@@ -12,9 +12,10 @@ namespace bykey::detail {
 /// The rows of a side whose keys repeat. core/join_tiles.hpp shows the layout.
 struct key_runs {
   any_vector rows;
-  /// The match of each of `rows`.
+  /// The match of each of `rows`, or of each row in turn if `matches_by_row`.
   any_vector matches;
   any_vector bounds;
+  bool matches_by_row = false;
 
   void use_on(const stream& s) const;
 };

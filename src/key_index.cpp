@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include <bykey/copy.hpp>
-#include <bykey/unique.hpp>
 
 #include "core/key_rows.hpp"
 #include "core/slices.hpp"
 #include "core/small_lookup.hpp"
 #include "cpu/heads.hpp"
-#include "packed_keys.hpp"
+#include "grouping.hpp"
 #include "runtime/mailbox.hpp"
 
 namespace bykey {
@@ -34,24 +33,9 @@ void find_ids(const stream& s, const table& known, const key_columns& keys,
   in_slices(keys.rows(), keys.rows(), slice);
 }
 
-constexpr std::size_t many_keys = 1 << 20;
-
-/// Each key once, in order. There is at least one. Waits.
+/// Each key once, in order. Waits.
 any_vector distinct_of(const stream& s, const column& keys) {
-  // `unique` partitions, which pays only for many keys of one word.
-  if (keys.size > many_keys && keys.type.element != element_type::opaque) {
-    return std::move(unique(s, key_columns{keys}).keys[0]);
-  }
-  auto is_first = new_output<flag>(s, keys.size);
-  const bool grows = keys.size > many_keys;
-  table seen{s, {.key = keys.type, .grows = grows}, grows ? 0 : keys.size};
-  any_vector distinct{s, seen.insert(s, keys, {.inserted = is_first}).get().inserted, keys.type};
-  if (distinct.size() == keys.size) {
-    copy_bytes(s, distinct.data(), keys.data, keys.bytes());
-  } else {
-    static_cast<void>(copy_if(s, input_column{keys}, is_first, distinct.view()));
-  }
-  return distinct;
+  return std::move(grouping{s, keys, {}, {order::first_seen}, {}}.take_keys()[0]);
 }
 
 /// Appends to `fresh` each key that is not there and whose id is -1, in order. Waits.
@@ -66,18 +50,17 @@ void add_missing(const stream& s, any_vector& fresh, const column& keys, const c
   fresh = distinct_of(s, slice_of(all.view(), 0, fresh.size() + count));
 }
 
-/// Writes the keys whose ids, from `known` on, are seen for the first time. It has room for them.
+/// Fills `fresh` with the keys whose ids, from `known` on, are seen for the first time.
 template <class Id>
-void append_new(const column& keys, const Id* ids, std::size_t known, const mutable_column& all) {
-  const auto append = [&](auto bytes) {
+void pick_new(const column& keys, const Id* ids, std::size_t known, const mutable_column& fresh) {
+  cpu::visit_size(keys.type.bytes(), [&](auto bytes) {
     const auto* from = static_cast<const std::byte*>(keys.data);
-    auto* to = static_cast<std::byte*>(all.data);
-    for (std::size_t row = 0, next = known; next < all.size; ++row) {
+    auto* to = static_cast<std::byte*>(fresh.data);
+    for (std::size_t row = 0, next = 0, count = fresh.size; next < count; ++row) {
       std::memcpy(to + next * bytes, from + row * bytes, bytes);
-      next += static_cast<std::size_t>(ids[row]) == next;
+      next += static_cast<std::size_t>(ids[row]) == known + next;
     }
-  };
-  cpu::visit_size(keys.type.bytes(), append);
+  });
 }
 
 }  // namespace
@@ -85,7 +68,7 @@ void append_new(const column& keys, const Id* ids, std::size_t known, const muta
 any_key_index::any_key_index(const stream& s, std::vector<row_type> types)
     : types_{std::move(types)},
       ids_{s, {packed_type("key_index", types_), id_type}},
-      keys_{s, 0, ids_.type().key} {}
+      keys_{new_columns(s, 0, types_)} {}
 
 void any_key_index::encode(const stream& s, const key_columns& keys, const mutable_column& ids) {
   const ordered_call call{"encode", s};
@@ -99,8 +82,10 @@ void any_key_index::encode(const stream& s, const key_columns& keys, const mutab
     try {
       number_keys(s, keys, slice_of(ids, 0, keys.rows()));
     } catch (const error&) {
-      if (size() > known) ids_.erase(s, slice_of(keys_.view(), known, size() - known));
-      keys_.resize(s, known);
+      in_slices(size() - known, size(), [&](std::size_t first, std::size_t count) {
+        ids_.erase(s, packed_keys{s, slice_of(columns_in(keys_), known + first, count)}.rows);
+      });
+      for (any_vector& each : keys_) each.resize(s, known);
       throw;
     }
   });
@@ -113,8 +98,11 @@ void any_key_index::number_keys(const stream& s, const key_columns& keys, mutabl
   if (s.device().is_cuda() && is_word && keys.rows() <= most_small_keys)
     return number_few(s, packed_keys{s, keys}.rows, ids);
   // With enough threads, the passes of `number_together` beat one thread's single pass.
-  const bool many_threads = keys.rows() > many_keys && cpu_threads() > 4;
-  if (s.device().is_cuda() || many_threads || !(is_wide || size() + keys.rows() <= INT32_MAX))
+  const bool many_threads = keys.rows() > 1 << 20 && cpu_threads() > 4;
+  // It also numbers narrow keys with no hash.
+  const bool starts_narrow = size() == 0 && keys.rows() > 1 << 15 && is_narrow_integer(keys);
+  const bool may_overflow = !is_wide && size() + keys.rows() > INT32_MAX;
+  if (s.device().is_cuda() || many_threads || starts_narrow || may_overflow)
     return number_together(s, keys, ids);
 
   // The first rows may well bring all keys.
@@ -147,8 +135,11 @@ void any_key_index::number_in_order(const stream& s, const column& keys,
                                     const mutable_column& ids) {
   const std::size_t known = size();
   const std::size_t added = ids_.number_keys(s, keys, ids);
+  if (added == 0) return;
+  any_vector fresh;
   try {
-    keys_.resize(s, known + added);
+    reserve_list(s, added);
+    if (added < keys.size) fresh = {s, added, keys.type};
   } catch (const out_of_memory&) {
     const index_array given{ids};
     for (std::size_t row = 0; row < keys.size; ++row) {
@@ -156,13 +147,13 @@ void any_key_index::number_in_order(const stream& s, const column& keys,
     }
     throw;
   }
-  if (added == keys.size) {
-    copy_bytes(s, slice_of(keys_.view(), known, 0).data, keys.data, keys.bytes());
-  } else if (ids.type == id_type) {
-    append_new(keys, static_cast<const std::int64_t*>(ids.data), known, keys_.view());
+  if (added == keys.size) return append_to_list(s, keys);
+  if (ids.type == id_type) {
+    pick_new(keys, static_cast<const std::int64_t*>(ids.data), known, fresh.view());
   } else {
-    append_new(keys, static_cast<const std::int32_t*>(ids.data), known, keys_.view());
+    pick_new(keys, static_cast<const std::int32_t*>(ids.data), known, fresh.view());
   }
+  append_to_list(s, fresh.view());
 }
 
 void any_key_index::number_few(const stream& s, const column& keys, const mutable_column& ids) {
@@ -189,21 +180,29 @@ void any_key_index::number_together(const stream& s, const key_columns& keys,
                                     const mutable_column& ids) {
   const std::size_t known = size();
   any_vector fresh;
+  bool has_ids = false;
   in_slices(keys.rows(), keys.rows(), [&](std::size_t first, std::size_t count) {
     const packed_keys packed{s, slice_of(keys, first, count)};
-    if (size() == 0 && first == 0) {
-      fresh = distinct_of(s, packed.rows);
-      return;
+    has_ids = false;
+    if (known > 0 || first > 0) {
+      const mutable_column some = slice_of(ids, first, count);
+      find_ids(s, ids_, packed.rows, some);
+      return add_missing(s, fresh, packed.rows, some);
     }
-    const mutable_column some = slice_of(ids, first, count);
-    find_ids(s, ids_, packed.rows, some);
-    add_missing(s, fresh, packed.rows, some);
+    // The ids of a first batch are its groups' numbers, which the fold may know.
+    const element_type numbering =
+        count == keys.rows() ? index_type(count).element : element_type::opaque;
+    grouping groups{s, packed.rows, {}, {order::first_seen, numbering}, {}};
+    has_ids = count == keys.rows() && groups.has_numbers() && groups.size() < count;
+    if (has_ids) groups.write_inverse(ids);
+    fresh = std::move(std::move(groups).take_keys()[0]);
   });
   if (fresh.size() == 0) return;
-  ordered_call{"encode", s}.indices("ids", ids, size() + fresh.size());
+  ordered_call{"encode", s}.indices("ids", ids, known + fresh.size());
   any_vector fresh_ids{s, fresh.size(), id_type};
   iota(s, fresh_ids.view(), static_cast<std::int64_t>(known));
   add_keys(s, fresh.view(), fresh_ids.view());
+  if (has_ids) return;
   fresh = {};
   fresh_ids = {};
   if (size() - known == keys.rows()) return iota(s, ids, static_cast<std::int64_t>(known));
@@ -211,16 +210,27 @@ void any_key_index::number_together(const stream& s, const key_columns& keys,
 }
 
 void any_key_index::add_keys(const stream& s, const column& fresh, const column& fresh_ids) {
-  const std::size_t known = size();
-  keys_.reserve(s, known + fresh.size);
+  reserve_list(s, fresh.size);
   // All are new, so the table need not estimate how many are.
   const std::size_t room = ids_.capacity();
-  if (known + fresh.size > room) ids_.reserve(s, std::max(known + fresh.size, 2 * room));
+  if (size() + fresh.size > room) ids_.reserve(s, std::max(size() + fresh.size, 2 * room));
   static_cast<void>(ids_.insert(s, {fresh, fresh_ids}, {duplicates::any}));
+  append_to_list(s, fresh);
+}
 
-  // Nothing throws from here on, so the table and the list always agree.
-  keys_.resize(s, known + fresh.size);
-  copy_bytes(s, slice_of(keys_.view(), known, 0).data, fresh.data, fresh.bytes());
+void any_key_index::reserve_list(const stream& s, std::size_t more) {
+  for (any_vector& each : keys_) each.reserve(s, size() + more);
+}
+
+/// There is room, so it does not throw, and the table and the list always agree.
+void any_key_index::append_to_list(const stream& s, const column& fresh) {
+  const std::size_t known = size();
+  std::size_t offset = 0;
+  for (any_vector& each : keys_) {
+    each.resize(s, known + fresh.size);
+    unpack_column(s, fresh, offset, {}, slice_of(each.view(), known, fresh.size));
+    offset += each.type().bytes();
+  }
 }
 
 void any_key_index::lookup(const stream& s, const key_columns& keys,
@@ -247,20 +257,8 @@ void any_key_index::decode(const stream& s, const column& ids,
   }
   check_all_apart(call, keys);
   call.run(ids.size, [&] {
-    column all = keys_.view();
-    if (types_.size() == 1 && types_[0].bytes() == all.type.bytes()) {
-      all.type = types_[0];
-      return gather(s, input_column{all}, ids, keys[0]);
-    }
-    if (size() <= ids.size) {
-      const std::vector<any_vector> columns = this->keys(s);
-      for (std::size_t i = 0; i < keys.size(); ++i)
-        gather(s, input_column{columns[i].view()}, ids, keys[i]);
-      return;
-    }
-    any_vector packed{s, ids.size, all.type};
-    gather(s, input_column{all}, ids, packed.view());
-    unpack_keys(s, packed.view(), {}, ids.size, keys);
+    for (std::size_t i = 0; i < keys.size(); ++i)
+      gather(s, input_column{keys_[i].view()}, ids, keys[i]);
   });
 }
 
@@ -273,15 +271,17 @@ std::vector<any_vector> any_key_index::decode(const stream& s, const column& ids
 std::vector<any_vector> any_key_index::keys(const stream& s) const {
   const ordered_call call{"keys", s};
   check_device(call, "index", device());
-  call.array("the index", keys_.view());
   std::vector<any_vector> columns = new_columns(s, size(), types_);
-  call.run(size(), [&] { unpack_keys(s, keys_.view(), {}, size(), views_of(columns)); });
+  call.run(size(), [&] {
+    for (std::size_t i = 0; i < columns.size(); ++i)
+      copy(s, input_column{keys_[i].view()}, columns[i].view());
+  });
   return columns;
 }
 
 void any_key_index::clear(const stream& s) {
   ids_.clear(s);
-  keys_.resize(s, 0);
+  for (any_vector& each : keys_) each.resize(s, 0);
 }
 
 }  // namespace bykey

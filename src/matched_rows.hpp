@@ -26,13 +26,19 @@ inline pair_outputs outputs_of(join_result& rows) {
   return {mutable_index_array{rows.left}, mutable_index_array{rows.right}};
 }
 
+/// Sets the flag of each match, other than -1, to `mark`.
+void mark_matches(const stream& s, const column& matches, vector<flag>& flags, flag mark);
+
 /// It knows the size of the join, and can write any part. It needs neither side any more.
 class matched_rows {
  public:
-  /// Probes a side that is settled. Waits.
-  matched_rows(const stream& s, const key_columns& left, const join_side& right, join_kind kind);
-  /// Indexes `right` too. Unless its keys are many and repeat, one wait serves for all. A small
-  /// result may be written before that wait, and is then left in `early`.
+  // Both wait. They may write the result before that, and then leave it in `early`, after which
+  // only `size` is of use.
+
+  /// Probes a side that is settled.
+  matched_rows(const stream& s, const key_columns& left, const join_side& right, join_kind kind,
+               std::optional<join_result>* early = nullptr);
+  /// Indexes `right` too. Unless its keys are many and repeat, one wait serves for all.
   matched_rows(const stream& s, const key_columns& left, const key_columns& right, join_kind kind,
                plan wanted, std::optional<join_result>* early = nullptr);
 
@@ -49,6 +55,8 @@ class matched_rows {
 
   /// Writes `count` rows of the result, from `first` on.
   void write(const stream& s, std::size_t first, std::size_t count, const pair_outputs& out) const;
+  /// The same in new columns.
+  join_result rows(const stream& s, std::size_t first, std::size_t count) const;
   /// Writes the number of each left row's pairs, or adds it to its entry.
   void count_each(const stream& s, std::int64_t* counts, bool adds) const;
   /// Writes each left row's pairs at its cursor, and moves that past them.
@@ -56,13 +64,12 @@ class matched_rows {
 
  private:
   void allocate(const stream& s, std::size_t left_rows, const join_side& right);
-  void start(const stream& s, const key_columns& left, const join_side& right, join_totals* totals);
-  // These two return the number of pairs, and may have written them to `guess`.
+  pair_outputs guess(const stream& s, std::size_t room, std::optional<join_result>* early) const;
+  join_totals match(const stream& s, const key_columns& left, const join_side& right,
+                    std::optional<join_result>* early);
   std::uint64_t match_few(const stream& s, const key_columns& left, join_side& right,
-                          std::optional<join_result>* guess);
-  std::uint64_t match_many(const stream& s, const key_columns& left, join_side& right,
-                           std::optional<join_result>* guess);
-  void finish(const stream& s, std::uint64_t pairs);
+                          std::optional<join_result>* early);
+  void finish(const stream& s, std::uint64_t pairs, std::optional<join_result>* early);
   match_tiles tiles() const;
   void write_pairs(const stream& s, std::size_t first, std::size_t count,
                    const pair_outputs& out) const;

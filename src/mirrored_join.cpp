@@ -39,7 +39,7 @@ void flag_mirrored(const stream& s, const key_columns& left, const key_columns& 
   vector<flag> by_match{s, left.rows(), flag{!on_match}};
   in_slices(right.rows(), right.rows(), [&](std::size_t first, std::size_t count) {
     const any_vector matches = index.find(s, packed_keys{s, slice_of(right, first, count)}.rows);
-    each_row(s, count, mark_matched{index_array{matches.view()}, by_match.data(), on_match});
+    mark_matches(s, matches.view(), by_match, on_match);
   });
   permute(s, by_match, index.find(s, lefts.rows).view(), flags);
 }

@@ -18,38 +18,40 @@ auto member_of(const basic_column<Void>& packed, std::size_t offset, row_type ty
 
 void copy_cells(const stream& s, std::size_t count, field from, mutable_field to,
                 element_type element, row_map reads = {}) {
-  if (from.holds<std::uint64_t>() && to.holds<std::uint64_t>()) {
-    each_row(s, count, copy_cell<std::uint64_t>{from, to, element, reads});
-  } else if (from.holds<std::uint32_t>() && to.holds<std::uint32_t>()) {
-    each_row(s, count, copy_cell<std::uint32_t>{from, to, element, reads});
-  } else {
-    each_row(s, count, copy_cell<void>{from, to, element, reads});
+  if (from.alignment != from.bytes || to.alignment != to.bytes || to.bytes > 8) {
+    return each_row(s, count, copy_cell<void>{from, to, element, reads});
   }
+  visit_word(to.bytes, [&]<class Word>(Word) {
+    each_row(s, count, copy_cell<Word>{from, to, element, reads});
+  });
 }
 
-std::size_t bytes_of(const std::vector<row_type>& types) {
+row_type type_in(row_type type) { return type; }
+row_type type_in(const column& rows) { return rows.type; }
+
+template <class Columns>
+row_type packed_type_of(const char* call, const Columns& columns) {
   std::size_t bytes = 0;
-  for (const row_type type : types) bytes += type.bytes();
-  return bytes;
-}
-
-}  // namespace
-
-row_type packed_type(const char* call, const std::vector<row_type>& types) {
-  for (const row_type type : types) {
-    if (type.width == 0) fail(call, "a key column has rows of no elements");
+  for (const auto& each : columns) {
+    if (type_in(each).width == 0) fail(call, "a key column has rows of no elements");
+    bytes += type_in(each).bytes();
   }
-  const std::size_t bytes = bytes_of(types);
   if (bytes == 0 || bytes > most_key_bytes) {
-    fail(call, "a key of ", types.size(), " columns has ", bytes, " bytes, not 1 to ",
+    fail(call, "a key of ", columns.size(), " columns has ", bytes, " bytes, not 1 to ",
          most_key_bytes);
   }
   if (bytes <= 8) return {bytes <= 4 ? element_type::int32 : element_type::int64};
   return {element_type::opaque, static_cast<std::uint32_t>((bytes + 3) / 4 * 4)};
 }
 
+}  // namespace
+
+row_type packed_type(const char* call, const std::vector<row_type>& types) {
+  return packed_type_of(call, types);
+}
+
 void check_keys(const ordered_call& call, const char* name, const key_columns& keys) {
-  packed_type(call.name, keys.types());
+  packed_type_of(call.name, keys.columns());
   for (const column& each : keys.columns()) {
     call.array(name, each);
     call.same_size("a key column", each, "the first", keys.columns()[0]);
@@ -96,37 +98,39 @@ void check_order(const ordered_call& call, const key_columns& keys, order wanted
   for (const column& each : keys.columns()) call.numbers("a key column to be sorted", each.type);
 }
 
-bool is_narrow_integer(const std::vector<row_type>& types) {
-  const element_type element = types[0].element;
-  return types.size() == 1 && types[0].width == 1 && size_of(element) < 4 &&
+bool is_narrow_integer(const key_columns& keys) {
+  const auto [element, width] = keys.columns()[0].type;
+  return keys.columns().size() == 1 && width == 1 && size_of(element) < 4 &&
          element != element_type::opaque && !is_floating(element);
 }
 
 packed_keys::packed_keys(const stream& s, const key_columns& keys) : rows{keys.columns()[0]} {
-  const std::vector<row_type> types = keys.types();
-  const row_type type = packed_type("keys", types);
-  const bool in_place = types.size() == 1 && !is_floating(rows.type.element) &&
-                        rows.type.bytes() == type.bytes() &&
+  const row_type given = rows.type;
+  const row_type type = packed_type_of("keys", keys.columns());
+  const bool in_place = keys.columns().size() == 1 && !is_floating(given.element) &&
+                        given.bytes() == type.bytes() &&
                         field{rows}.alignment >= size_of(type.element);
   rows.type = type;
   if (in_place || rows.size == 0) return;
 
   copy_ = {s, rows.size, type};
   const void* first_column = std::exchange(rows, copy_.view()).data;
-  if (is_narrow_integer(types)) {
+  if (is_narrow_integer(keys)) {
     const auto widen = [&]<class Narrow>(Narrow) {
       each_row(
           s, rows.size,
           widen_key<Narrow>{static_cast<const Narrow*>(first_column), copy_.data<std::int32_t>()});
     };
-    if (is_signed_integer(types[0].element)) {
-      types[0].bytes() == 1 ? widen(std::int8_t{}) : widen(std::int16_t{});
+    if (is_signed_integer(given.element)) {
+      given.bytes() == 1 ? widen(std::int8_t{}) : widen(std::int16_t{});
     } else {
-      types[0].bytes() == 1 ? widen(std::uint8_t{}) : widen(std::uint16_t{});
+      given.bytes() == 1 ? widen(std::uint8_t{}) : widen(std::uint16_t{});
     }
     return;
   }
-  if (bytes_of(types) < type.bytes()) fill_bytes(s, copy_.data(), 0, rows.bytes());
+  std::size_t bytes = 0;
+  for (const column& each : keys.columns()) bytes += each.type.bytes();
+  if (bytes < type.bytes()) fill_bytes(s, copy_.data(), 0, rows.bytes());
   std::size_t offset = 0;
   for (const column& each : keys.columns()) {
     copy_cells(s, each.size, field{each}, member_of(copy_.view(), offset, each.type),
@@ -135,12 +139,20 @@ packed_keys::packed_keys(const stream& s, const key_columns& keys) : rows{keys.c
   }
 }
 
+void unpack_column(const stream& s, const column& packed, std::size_t offset, row_map reads,
+                   const mutable_column& to) {
+  if (to.size == 0) return;
+  if (reads.rows.data == nullptr && to.type.bytes() == packed.type.bytes()) {
+    return copy_bytes(s, to.data, packed.data, to.bytes());
+  }
+  copy_cells(s, to.size, member_of(packed, offset, to.type), mutable_field{to}, {}, reads);
+}
+
 void unpack_keys(const stream& s, const column& packed, row_map reads, std::size_t count,
                  const std::vector<mutable_column>& columns) {
-  if (count == 0) return;
   std::size_t offset = 0;
   for (const mutable_column& each : columns) {
-    copy_cells(s, count, member_of(packed, offset, each.type), mutable_field{each}, {}, reads);
+    unpack_column(s, packed, offset, reads, slice_of(each, 0, count));
     offset += each.type.bytes();
   }
 }
@@ -148,13 +160,13 @@ void unpack_keys(const stream& s, const column& packed, row_map reads, std::size
 any_vector sorted_order(const stream& s, const column& packed, const std::vector<row_type>& types) {
   const std::size_t size = packed.size;
   any_vector so_far{s, 0, index_type(size)};
-  std::size_t offset = bytes_of(types);
+  std::size_t offset = 0;
+  for (const row_type type : types) offset += type.bytes();
   // Stable sorts from the column that counts least to the one that counts most.
   for (auto type = types.rbegin(); type != types.rend() && size > 0; ++type) {
     offset -= type->bytes();
     any_vector keys{s, size, *type};
-    copy_cells(s, size, member_of(packed, offset, *type), mutable_field{keys.view()}, {},
-               row_map{so_far.view()});
+    unpack_column(s, packed, offset, row_map{so_far.view()}, keys.view());
     any_vector step{s, size, so_far.type()};
     argsort(s, column{keys.view()}, step.view());
     if (so_far.size() > 0) {

@@ -30,7 +30,7 @@ void check_device(const ordered_call& call, const char* container, device where)
 void check_all_apart(const ordered_call& call, const std::vector<mutable_column>& outputs);
 
 /// Whether a key is one integer of 8 or 16 bits. Packed, it keeps its value.
-bool is_narrow_integer(const std::vector<row_type>& types);
+bool is_narrow_integer(const key_columns& keys);
 
 /// Keys of one word, as a table takes them.
 template <class Void>
@@ -50,6 +50,9 @@ class packed_keys {
   any_vector copy_;
 };
 
+/// Row i of `to` becomes what packed key `reads[i]` has from byte `offset` on.
+void unpack_column(const stream& s, const column& packed, std::size_t offset, row_map reads,
+                   const mutable_column& to);
 /// Row i of `columns` becomes packed key `reads[i]`, for each i below `count`.
 void unpack_keys(const stream& s, const column& packed, row_map reads, std::size_t count,
                  const std::vector<mutable_column>& columns);

@@ -25,8 +25,7 @@ std::optional<any_vector> by_marking(const stream& s, const key_columns& keys,
                                      const unique_options& options) {
   const column& given = keys.columns()[0];
   if (options.order == order::first_seen || options.first || options.inverse || options.counts ||
-      options.tuning.plan != group_plan::automatic || given.type.bytes() > 2 ||
-      !is_narrow_integer(keys.types())) {
+      options.tuning.plan != group_plan::automatic || !is_narrow_integer(keys)) {
     return std::nullopt;
   }
   masked_keys batch{field{given}, given.size, nullptr};

@@ -47,7 +47,7 @@ void sweep_joins(trial& t) {
   join("inner_join", bk::join_kind::inner);
 
   const bk::join_index index{s, right};
-  t.race("join_index::probe", ours([&] { static_cast<void>(index.probe(s, joined).rows(s)); }),
+  t.race("join_index::join", ours([&] { static_cast<void>(index.join(s, joined)); }),
          if_distinct(runners_of(maps, probe(left))), probing);
   if (t.held > 0 || t.hits != 1) return;
 

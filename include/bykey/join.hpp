@@ -80,6 +80,9 @@ class join_index {
   /// The number of right rows.
   std::size_t size() const;
 
+  /// The whole result. It waits less than `probe` and `rows` do.
+  [[nodiscard]] join_result join(const stream& s, const key_columns& left,
+                                 join_kind kind = join_kind::inner) const;
   [[nodiscard]] join_matches probe(const stream& s, const key_columns& left,
                                    join_kind kind = join_kind::inner) const;
   /// Flags each left row that has a match. Never waits.

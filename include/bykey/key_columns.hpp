@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -117,30 +118,34 @@ using key_vectors = typename detail::key_traits<Key>::vectors;
 /// One or more columns of one length, whose rows together are keys of at most 64 bytes.
 class key_columns {
  public:
-  key_columns(const column& keys) : columns_{keys} {}
-  key_columns(const mutable_column& keys) : columns_{keys} {}
-  key_columns(std::initializer_list<column> keys) : columns_{keys} {}
-  key_columns(std::vector<column> keys) : columns_{std::move(keys)} {}
+  key_columns(const column& keys) : only_{keys} {}
+  key_columns(const mutable_column& keys) : only_{keys} {}
+  key_columns(std::initializer_list<column> keys) : several_{keys} {}
+  key_columns(std::vector<column> keys) : several_{std::move(keys)} {}
   template <keys_like Keys>
   key_columns(const Keys& keys) {
     if constexpr (detail::key_array<Keys>) {
-      columns_.emplace_back(keys);
+      only_.emplace(keys);
     } else {
-      std::apply([this](const auto&... each) { (columns_.emplace_back(each), ...); }, keys);
+      std::apply([this](const auto&... each) { (several_.emplace_back(each), ...); }, keys);
     }
   }
 
-  const std::vector<column>& columns() const { return columns_; }
+  std::span<const column> columns() const {
+    return only_ ? std::span{&*only_, 1} : std::span{several_};
+  }
   /// The number of keys.
-  std::size_t rows() const { return columns_.empty() ? 0 : columns_[0].size; }
+  std::size_t rows() const { return columns().empty() ? 0 : columns()[0].size; }
   std::vector<row_type> types() const {
     std::vector<row_type> types;
-    for (const column& each : columns_) types.push_back(each.type);
+    for (const column& each : columns()) types.push_back(each.type);
     return types;
   }
 
  private:
-  std::vector<column> columns_;
+  /// One column takes no allocation.
+  std::optional<column> only_;
+  std::vector<column> several_;
 };
 
 namespace detail {
@@ -154,8 +159,9 @@ basic_column<Void> slice_of(basic_column<Void> rows, std::size_t first, std::siz
 }
 
 inline key_columns slice_of(const key_columns& keys, std::size_t first, std::size_t count) {
-  std::vector<column> columns = keys.columns();
-  for (column& each : columns) each = slice_of(each, first, count);
+  if (keys.columns().size() == 1) return slice_of(keys.columns()[0], first, count);
+  std::vector<column> columns;
+  for (const column& each : keys.columns()) columns.push_back(slice_of(each, first, count));
   return columns;
 }
 

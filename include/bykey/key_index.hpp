@@ -18,7 +18,7 @@ class any_key_index {
   const std::vector<row_type>& types() const { return types_; }
   bykey::device device() const { return ids_.device(); }
   /// The number of keys, which is also the next id.
-  std::size_t size() const { return keys_.size(); }
+  std::size_t size() const { return keys_.empty() ? 0 : keys_[0].size(); }
 
   void encode(const stream& s, const key_columns& keys, const mutable_column& ids);
   void lookup(const stream& s, const key_columns& keys, const mutable_column& ids) const;
@@ -33,11 +33,13 @@ class any_key_index {
   void number_together(const stream& s, const key_columns& keys, const mutable_column& ids);
   void number_few(const stream& s, const column& keys, const mutable_column& ids);
   void add_keys(const stream& s, const column& fresh, const column& fresh_ids);
+  void reserve_list(const stream& s, std::size_t more);
+  void append_to_list(const stream& s, const column& fresh);
 
   std::vector<row_type> types_;
   table ids_;
-  /// Packed, in the order of their ids.
-  any_vector keys_;
+  /// The key columns, in the order of their ids.
+  std::vector<any_vector> keys_;
 };
 
 /// Numbers keys 0, 1, 2... in the order in which it first sees them, over any number of batches.

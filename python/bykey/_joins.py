@@ -123,8 +123,10 @@ class JoinIndex(Container):
 
     def join(self, left: ArrayLike, how: How = "inner") -> Array:
         """What `bykey.join(left, keys, how)` gives."""
-        call, matches = self._probe(left, how)
-        return _rows(call, matches, 0, matches.size)
+        call = self._call_for(left)
+        return _sides(
+            call, self._store.join(call.stream, call.take_keys(left, "join: left"), str(how))
+        )
 
     def join_size(self, left: ArrayLike, how: How = "inner") -> int:
         """The number of rows that `join` would give. It takes no memory for them."""
@@ -151,5 +153,8 @@ class JoinIndex(Container):
 
 
 def _rows(call: Call, matches: _core.Matches, first: int, most: int) -> Array:
-    rows = matches.rows(call.stream, first, most)
+    return _sides(call, matches.rows(call.stream, first, most))
+
+
+def _sides(call: Call, rows: list[_core.Array]) -> Array:
     return call.give_keys(rows, len(rows) == 2)

@@ -48,7 +48,8 @@ class numbered_keys {
     const queue own = with_own_faults(q);
     index_.read(own,
                 [&](const any_key_index& index) { index.decode(own, rows.elements(), outputs); });
-    own.stream.wait();  // Throws for a bad id.
+    // A wait throws for a bad id. On a GPU the caller does that, once it has wrapped the keys.
+    if (q.stream.device().is_cpu()) own.stream.wait();
     return keys;
   }
 

@@ -104,22 +104,17 @@ class right_side {
     return ask(q, {"count", "keys"}, keys, element_type::int64, &join_index::count_each);
   }
 
+  std::vector<array> join(const queue& q, const key_arrays& left, std::string_view how) const {
+    const join_form form{how};
+    const auto afresh = [](const auto&... arguments) { return bykey::join(arguments...); };
+    return form.arrays(q, match(q, left, form, &join_index::join, afresh));
+  }
+
   std::unique_ptr<pending_join> probe(const queue& q, const key_arrays& left,
                                       std::string_view how) const {
     const join_form form{how};
-    const fitted_keys fitted = key_.fit(q, {"join", "left"}, left);
-    if (fitted.batch.size() != 1) {
-      fail("join", "left has shape ", to_string(left[0].dims), ", which is not one key a row");
-    }
-    const auto by_index = [&](const state& now) {
-      return now.index.probe(q, columns_of(fitted.fields), form.kind);
-    };
-    const auto afresh = [&](const auto&... sides) { return match_rows(q, sides..., form.kind); };
-    const bool index_serves =
-        !form.is_mirrored && !(fitted.wanted && first_clear(q, *fitted.wanted));
-    return std::make_unique<pending_join>(
-        q, form,
-        index_serves ? state_.read(q, by_index) : form.run(q, left, items(q).first, afresh));
+    return std::make_unique<pending_join>(q, form,
+                                          match(q, left, form, &join_index::probe, match_rows));
   }
 
   contents items(const queue& q) const {
@@ -151,6 +146,23 @@ class right_side {
     std::vector<any_vector> keys;
   };
 
+  template <class Result, class Afresh>
+  Result match(const queue& q, const key_arrays& left, const join_form& form,
+               Result (join_index::*by_index)(const stream&, const key_columns&, join_kind) const,
+               const Afresh& afresh) const {
+    const fitted_keys fitted = key_.fit(q, {"join", "left"}, left);
+    if (fitted.batch.size() != 1) {
+      fail("join", "left has shape ", to_string(left[0].dims), ", which is not one key a row");
+    }
+    if (form.is_mirrored || (fitted.wanted && first_clear(q, *fitted.wanted))) {
+      return form.run(q, left, items(q).first,
+                      [&](const auto&... sides) { return afresh(q.stream, sides..., form.kind); });
+    }
+    return state_.read(q, [&](const state& now) {
+      return (now.index.*by_index)(q, columns_of(fitted.fields), form.kind);
+    });
+  }
+
   template <class Query>
   array ask(const queue& q, argument what, const key_arrays& keys, element_type element,
             Query query) const {
@@ -176,6 +188,7 @@ void bind_joins(nb::module_& m) {
       .def(nb::init<const queue&, std::vector<row_format>, const key_arrays&>(), without_gil{})
       .def("contains", &right_side::contains, without_gil{})
       .def("count", &right_side::count, without_gil{})
+      .def("join", &right_side::join, without_gil{})
       // The matches share the index's memory, so the streams that used it must outlive them.
       .def("probe", &right_side::probe, without_gil{}, nb::keep_alive<0, 1>{})
       .def("items", &right_side::items, without_gil{})

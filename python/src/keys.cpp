@@ -25,6 +25,7 @@ bool have_one_type(const array& a, const array& b) {
 }  // namespace
 
 key_columns columns_of(const key_arrays& keys) {
+  if (keys.size() == 1) return keys[0].rows();
   std::vector<column> columns;
   columns.reserve(keys.size());
   for (const array& field : keys) columns.emplace_back(field.rows());

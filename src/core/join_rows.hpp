@@ -73,14 +73,12 @@ struct mark_matched {
 
 /// Hands the flag of each match to all rows of its run.
 struct spread_flags {
-  index_array sorted_matches;
-  index_array rows;
+  index_array matches;
+  row_map rows;
   const flag* by_match;
   flag* by_row;
 
-  BYKEY_INLINE void operator()(std::size_t i) const {
-    by_row[rows[i]] = by_match[sorted_matches[i]];
-  }
+  BYKEY_INLINE void operator()(std::size_t i) const { by_row[rows[i]] = by_match[matches[i]]; }
 };
 
 struct write_unmatched_right {

@@ -75,19 +75,6 @@ struct join_totals {
   std::uint64_t repeats;
 };
 
-/// Writes `offsets` and `totals`.
-struct tally_job : match_tiles {
-  join_totals* totals = nullptr;
-  /// Goes to `totals` unless it is null, so that one wait serves for both.
-  const std::uint64_t* repeats = nullptr;
-
-  BYKEY_INLINE void report(std::uint64_t size) const {
-    offsets[0] = 0;
-    totals->size = size;
-    if (repeats != nullptr) totals->repeats = *repeats;
-  }
-};
-
 /// Either side may be null.
 struct pair_outputs {
   mutable_index_array left;
@@ -96,6 +83,25 @@ struct pair_outputs {
   BYKEY_INLINE void set(std::size_t i, std::int64_t left_row, std::int64_t right_row) const {
     if (left.data != nullptr) left.set(i, left_row);
     if (right.data != nullptr) right.set(i, right_row);
+  }
+};
+
+/// The most left rows whose pairs a tally can write.
+inline constexpr std::size_t most_early_rows = 512 * join_tile_rows;
+
+/// Writes `offsets` and `totals`.
+struct tally_job : match_tiles {
+  join_totals* totals = nullptr;
+  /// Goes to `totals` unless it is null, so that one wait serves for both.
+  const std::uint64_t* repeats = nullptr;
+  /// On the GPU, for 32-bit matches without runs: room for a pair a row. If there is a left side,
+  /// the pairs are written in place of `offsets`.
+  pair_outputs out = {};
+
+  BYKEY_INLINE void report(std::uint64_t size) const {
+    offsets[0] = 0;
+    totals->size = size;
+    if (repeats != nullptr) totals->repeats = *repeats;
   }
 };
 

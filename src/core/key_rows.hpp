@@ -26,7 +26,8 @@ struct copy_cell {
         to[i].set_word(word, canonical_bits(source.word(word), element));
       }
     } else {
-      store_as(to[i].data, canonical_bits(load_as<Word>(source.data), element));
+      const std::common_type_t<Word, std::uint32_t> bits = load_as<Word>(source.data);
+      store_as(to[i].data, static_cast<Word>(canonical_bits(bits, element)));
     }
   }
 };
@@ -39,6 +40,15 @@ struct widen_key {
   BYKEY_INLINE void operator()(std::size_t i) const {
     to[i] = from[i];
   }  // NOLINT(bugprone-signed-char-misuse)
+};
+
+template <class Narrow>
+struct look_up_narrow_key {
+  const Narrow* keys;
+  const flag* present;
+  flag* flags;
+
+  BYKEY_INLINE void operator()(std::size_t i) const { flags[i] = present[keys[i]]; }
 };
 
 /// Copies row numbers or counts to integers of another width.

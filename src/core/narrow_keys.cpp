@@ -31,6 +31,17 @@ void mark_present(const masked_keys& batch, flag* present) {
 
 }  // namespace
 
+void mark_narrow_keys(const stream& s, const masked_keys& batch, flag* present) {
+  const std::uint32_t bytes = batch.keys.bytes;
+  fill_bytes(s, present, 0, std::size_t{1} << 8 * bytes);
+  if (s.device().is_cpu()) {
+    bytes == 1 ? mark_present<std::uint8_t>(batch, present)
+               : mark_present<std::uint16_t>(batch, present);
+  } else if constexpr (has_cuda) {
+    gpu::mark_present(s, batch, present);
+  }
+}
+
 buffer shorten_narrow_keys(const stream& s, masked_keys& batch) {
   const std::uint32_t bytes = batch.keys.bytes;
   if (!batch.keys.holds<std::uint8_t>() && !batch.keys.holds<std::uint16_t>()) return {};
@@ -43,14 +54,8 @@ buffer shorten_narrow_keys(const stream& s, masked_keys& batch) {
 
   flag* const present = scratch.memory.data<flag>();
   std::byte* const all = scratch.memory.data() + values;
-  fill_bytes(s, present, 0, values);
   run_series(s, {values, {.step = 1}, 0, bytes, all});
-  if (s.device().is_cpu()) {
-    bytes == 1 ? mark_present<std::uint8_t>(batch, present)
-               : mark_present<std::uint16_t>(batch, present);
-  } else if constexpr (has_cuda) {
-    gpu::mark_present(s, batch, present);
-  }
+  mark_narrow_keys(s, batch, present);
   batch = {{all, bytes, bytes}, values, present};
   return std::move(scratch.memory);
 }

@@ -1,5 +1,5 @@
 // A long batch of 1- or 2-byte keys has few distinct ones. Marking those costs far less than
-// hashing each row, and a sketch or a plain `unique` needs no more.
+// hashing each row, and a sketch, `isin` or a plain `unique` needs no more.
 #pragma once
 
 #include <cstddef>
@@ -16,6 +16,9 @@ struct masked_keys {
   /// May be null.
   const flag* mask;
 };
+
+/// Queues writing a flag for every possible key, of an aligned array: whether `batch` has it.
+void mark_narrow_keys(const stream& s, const masked_keys& batch, flag* present);
 
 /// Where that pays and memory allows, turns `batch` into every possible key, with a mask of those
 /// that it held. The result owns their memory.

@@ -28,8 +28,7 @@ struct small_join {
   small_job lookup;
   /// Its `count` has no runs. Its `totals` also tell whether keys repeat.
   tally_job tally;
-  /// Written only if the result has at most `room` rows, which is at most a piece.
-  pair_outputs out = {};
+  /// The tally's `out` is written only if the result has at most so many rows: at most a piece.
   std::size_t room = 0;
   /// Those of `key_runs`, written only if keys repeat.
   std::int32_t *run_rows = nullptr, *run_matches = nullptr, *bounds = nullptr;

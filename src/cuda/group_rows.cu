@@ -25,6 +25,8 @@ void each_row(const stream& s, std::size_t count, const Body& body) {
 }
 
 template void each_row(const stream&, std::size_t, const copy_cell<void>&);
+template void each_row(const stream&, std::size_t, const copy_cell<std::uint8_t>&);
+template void each_row(const stream&, std::size_t, const copy_cell<std::uint16_t>&);
 template void each_row(const stream&, std::size_t, const copy_cell<std::uint32_t>&);
 template void each_row(const stream&, std::size_t, const copy_cell<std::uint64_t>&);
 template void each_row(const stream&, std::size_t, const copy_index&);
@@ -61,6 +63,8 @@ template void each_row(const stream&, std::size_t, const widen_key<std::int8_t>&
 template void each_row(const stream&, std::size_t, const widen_key<std::uint8_t>&);
 template void each_row(const stream&, std::size_t, const widen_key<std::int16_t>&);
 template void each_row(const stream&, std::size_t, const widen_key<std::uint16_t>&);
+template void each_row(const stream&, std::size_t, const look_up_narrow_key<std::uint8_t>&);
+template void each_row(const stream&, std::size_t, const look_up_narrow_key<std::uint16_t>&);
 template void each_row(const stream&, std::size_t, const join_digits&);
 template void each_row(const stream&, std::size_t, const finish_aggregate&);
 template void each_row(const stream&, std::size_t, const merge_aggregate&);

@@ -11,9 +11,13 @@ launch_shape early(std::size_t blocks, unsigned threads = join_threads, std::siz
 
 bool is_narrow(const index_array& numbers) { return numbers.element == element_type::int32; }
 
-/// A tile that is alone has done this itself.
-void sum_tiles(const stream& s, const tally_job& job) {
-  if (job.tiles() > 1) launch(s, early(1, offset_threads), sum_tiles_kernel, job);
+/// Follows the counting of each tile. One that is alone has reported itself.
+void end_tally(const stream& s, const tally_job& job) {
+  if (job.out.left.data != nullptr) {
+    launch(s, early(job.tiles()), write_early_kernel, job, true);
+  } else if (job.tiles() > 1) {
+    launch(s, early(1, offset_threads), sum_tiles_kernel, job);
+  }
 }
 
 std::size_t index_bytes(const small_job& job) {
@@ -34,7 +38,7 @@ void find_small(const stream& s, const small_job& job, const tally_job* tally) {
   }
   launch(s, early(blocks, join_threads, bytes), kernel, job, slots,
          tally != nullptr ? *tally : tally_job{});
-  if (tally != nullptr) sum_tiles(s, *tally);
+  if (tally != nullptr) end_tally(s, *tally);
 }
 
 void join_small(const stream& s, const small_join& job) {
@@ -55,9 +59,14 @@ void number_small(const stream& s, const small_numbering& job) {
 }
 
 void tally(const stream& s, const tally_job& job) {
+  // Counting these again takes less time than a launch.
+  constexpr std::size_t few_tiles = 6;
+  if (job.out.left.data != nullptr && job.tiles() <= few_tiles) {
+    return launch(s, early(job.tiles()), write_early_kernel, job, false);
+  }
   launch(s, early(job.tiles()),
          is_narrow(job.matches) ? tally_kernel<std::int32_t> : tally_kernel<std::int64_t>, job);
-  sum_tiles(s, job);
+  end_tally(s, job);
 }
 
 void write_pairs(const stream& s, const write_job& job) {

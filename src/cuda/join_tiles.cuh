@@ -83,15 +83,17 @@ __global__ void __launch_bounds__(offset_threads)
   if (threadIdx.x == 0) job.report(size);
 }
 
-/// For left rows that give at most one pair each. The whole block calls it.
+/// For left rows that give at most one pair each, from pair `start` on. The whole block calls it.
+/// The last thread gets where they end.
 template <class Match>
-__device__ void write_singles(const write_job& job, const write_job::share& mine) {
+__device__ std::uint64_t write_singles(const write_job& job, std::size_t tile,
+                                       std::uint64_t start) {
   __shared__ unsigned kept_by_warp[join_threads / warp_size];
   const unsigned lane = threadIdx.x % warp_size;
   const unsigned warp = threadIdx.x / warp_size;
-  const unsigned rows = job.rows_in(mine.tile);
+  const unsigned rows = job.rows_in(tile);
   Match matches[rows_per_thread];
-  load_tile(matches, static_cast<const Match*>(job.matches.data), mine.tile, rows);
+  load_tile(matches, static_cast<const Match*>(job.matches.data), tile, rows);
   const auto is_kept = [&](unsigned j) {
     return place_of(j) < rows && job.count.without_runs(matches[j]) != 0;
   };
@@ -102,17 +104,18 @@ __device__ void write_singles(const write_job& job, const write_job::share& mine
   if (lane == 0) kept_by_warp[warp] = kept;
   __syncthreads();
   // Pairs before the first wrap around, and fail the test for the end.
-  std::uint64_t next = job.offsets[mine.tile] - job.first +
-                       __reduce_add_sync(all_lanes, lane < warp ? kept_by_warp[lane] : 0);
+  std::uint64_t next =
+      start - job.first + __reduce_add_sync(all_lanes, lane < warp ? kept_by_warp[lane] : 0);
 #pragma unroll
   for (unsigned j = 0; j < rows_per_thread; ++j) {
     const unsigned lanes = __ballot_sync(all_lanes, is_kept(j));
     const std::uint64_t place = next + __popc(lanes & ((1U << lane) - 1));
     if (is_kept(j) && place < job.end - job.first) {
-      job.out.set(place, mine.tile * join_tile_rows + place_of(j), matches[j]);
+      job.out.set(place, tile * join_tile_rows + place_of(j), matches[j]);
     }
     next += __popc(lanes);
   }
+  return next + job.first;
 }
 
 template <class Match>
@@ -120,7 +123,30 @@ __global__ void __launch_bounds__(join_threads)
     write_singles_kernel(const __grid_constant__ write_job job) {
   wait_for_earlier_kernel();
   const write_job::share mine = job.share_of_tile(blockIdx.x);
-  if (mine.first < mine.end) write_singles<Match>(job, mine);
+  if (mine.first < mine.end) write_singles<Match>(job, mine.tile, job.offsets[mine.tile]);
+}
+
+/// Ends a tally by writing the pairs. Each block adds up the tiles before its own, or their rows if
+/// they are not `counted`.
+__global__ void __launch_bounds__(join_threads)
+    write_early_kernel(const __grid_constant__ tally_job job, bool counted) {
+  static_assert(most_early_rows <= join_threads * join_tile_rows, "a thread reads one count");
+  __shared__ std::uint32_t start;
+  if (threadIdx.x == 0) start = 0;
+  wait_for_earlier_kernel();
+  std::uint32_t before = counted && threadIdx.x < blockIdx.x ? job.offsets[threadIdx.x + 1] : 0;
+  for (unsigned tile = 0; !counted && tile < blockIdx.x; ++tile) {
+    std::int32_t matches[rows_per_thread];
+    load_tile(matches, static_cast<const std::int32_t*>(job.matches.data), tile, join_tile_rows);
+    for (const std::int32_t match : matches) before += job.count.without_runs(match);
+  }
+  before = __reduce_add_sync(all_lanes, before);
+  __syncthreads();
+  if (threadIdx.x % warp_size == 0) atomicAdd(&start, before);
+  __syncthreads();
+  const std::uint64_t end =
+      write_singles<std::int32_t>({job, {}, 0, job.rows, job.out}, blockIdx.x, start);
+  if (thread_in_grid() + 1 == threads_in_grid()) job.report(end);
 }
 
 /// Neighbouring threads write neighbouring pairs, and search the tile for their left rows. The runs

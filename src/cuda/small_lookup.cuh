@@ -185,12 +185,11 @@ __global__ void __launch_bounds__(join_threads)
     pairs += tally.count(matches[row]);
   tally_tile(tally, 0, pairs);
   __syncthreads();
-  write_job all{tally, {}, 0, tally.offsets[1], job.out};
+  write_job all{tally, {}, 0, tally.offsets[1], tally.out};
   if (all.end == 0 || all.end > job.room) return;
   all.right_rows.data = job.run_rows;
-  const write_job::share mine{0, 0, all.end};
-  index.repeats() ? write_runs<std::int32_t, false>(all, mine)
-                  : write_singles<std::int32_t>(all, mine);
+  if (index.repeats()) return write_runs<std::int32_t, false>(all, {0, 0, all.end});
+  write_singles<std::int32_t>(all, 0, 0);
 }
 
 template <class Key>

@@ -43,7 +43,7 @@ void ask_once(collective& call, const stream& s, const key_columns& keys,
 
 delivery deliver(collective& call, const stream& s, const key_columns& keys,
                  std::span<const column> values, std::optional<std::int64_t> first_row) {
-  std::vector<column> all = keys.columns();
+  std::vector<column> all{keys.columns().begin(), keys.columns().end()};
   all.insert(all.end(), values.begin(), values.end());
   const std::size_t widest = widest_of(all, first_row ? row_number_type.bytes() : 0);
   std::vector<any_vector> arrived = route{call, s, keys, widest}.send(all, first_row);

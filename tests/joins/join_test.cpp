@@ -35,6 +35,10 @@ void check_joins(const bk::stream& s, const bk::vector<Key>& left, const bk::vec
     REQUIRE_THAT(unordered.first, equals(s, expected.first));
     REQUIRE_THAT(unordered.second, equals(s, expected.second));
 
+    const bk::join_result indexed = index.join(s, left, kind);
+    REQUIRE_THAT(indexed.left, equals(s, expected.first));
+    REQUIRE_THAT(indexed.right, equals(s, expected.second));
+
     // The same in uneven pieces of 32-bit rows.
     const bk::join_matches matches = index.probe(s, left, kind);
     REQUIRE(matches.size() == expected.first.size());
@@ -92,6 +96,21 @@ BYKEY_TEST("joins of many tiles", "[join]", type_list<std::uint32_t, std::int64_
   check_joins(s, left, sampled<key>(s, 17'000, 1, 15'000), plan);
   const auto edges = edge_values<key>(s);
   check_joins(s, edges, edges, plan);
+}
+
+BYKEY_TEST("a selective join keeps no memory for the rows that it drops", "[join]") {
+  const bk::stream s = BYKEY_STREAM();
+  const auto left = sampled<std::int32_t>(s, 100'003, 1, 100'000);
+  for (const std::size_t right_rows : {100, 5000}) {
+    const auto right = distinct<std::int32_t>(s, right_rows, 1);
+    const pairs expected = reference_join(left.to_host(s), right.to_host(s), bk::join_kind::inner);
+    for (const bk::join_result& rows :
+         {bk::inner_join(s, left, right), bk::join_index{s, right}.join(s, left)}) {
+      CHECK_THAT(rows.left, equals(s, expected.first));
+      CHECK_THAT(rows.right, equals(s, expected.second));
+      CHECK(rows.left.capacity() + rows.right.capacity() <= 4 * expected.first.size());
+    }
+  }
 }
 
 BYKEY_TEST("a short left side and a long right one", "[join]", type_list<float, triple>) {

@@ -67,6 +67,22 @@ BYKEY_TEST("a long first batch gets the ids that unique gives", "[key_index]") {
   check(late);
 }
 
+BYKEY_TEST("a long first batch of narrow keys", "[key_index]",
+           type_list<std::int8_t, std::uint16_t>) {
+  using key = get<0, TestType>;
+  const bk::stream s = BYKEY_STREAM();
+  const auto keys = zipf<key>(s, 70'000, 1, sizeof(key) == 1 ? 200 : 40'000);
+  std::map<key, std::int64_t> id_of;
+  row_list ids;
+  for (const key each : keys.to_host(s))
+    ids.push_back(id_of.emplace(each, id_of.size()).first->second);
+  bk::key_index<key> index{s};
+  const auto encoded = index.encode(s, keys);
+  CHECK_THAT(encoded, equals(s, ids));
+  CHECK_THAT(index.lookup(s, keys), equals(s, ids));
+  CHECK_THAT(index.decode(s, encoded), equals(s, keys));
+}
+
 BYKEY_TEST("a key index decodes keys of several narrow columns", "[key_index]") {
   const bk::stream s = BYKEY_STREAM();
   const auto bytes = uniform<std::int8_t>(s, 1000, 1, -3, 3);
