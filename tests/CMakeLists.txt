@@ -50,6 +50,7 @@ foreach(folder IN LISTS folders)
   endif()
 endforeach()
 
+target_link_libraries(runtime_test PRIVATE TBB::tbb)
 set_property(SOURCE tables/custom_host_test.cpp
   PROPERTY COMPILE_DEFINITIONS BYKEY_HAS_CUDA=$<BOOL:${BYKEY_CUDA}>)
 

@@ -4,6 +4,7 @@
 #include <tbb/info.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
+#include <tbb/task_group.h>
 
 #include <atomic>
 #include <future>
@@ -45,8 +46,9 @@ void share_out(std::size_t threads, std::size_t count, function_ref<void(std::si
   for (std::future<void>& worker : workers) worker.get();
 }
 #else
-/// The calling thread's own arena, so that callers never queue behind each other.
-tbb::task_arena& arena_of(std::size_t threads) {
+/// An arena of another size. Each thread has its own, so that callers never queue behind each
+/// other.
+tbb::task_arena& arena_of(int wanted) {
   struct holder {
     std::unique_ptr<tbb::task_arena> arena;
     ~holder() {
@@ -54,7 +56,6 @@ tbb::task_arena& arena_of(std::size_t threads) {
     }
   };
   thread_local holder mine;
-  const auto wanted = static_cast<int>(std::min(threads, core_count()));
   if (!mine.arena || mine.arena->max_concurrency() != wanted) {
     mine.arena = std::make_unique<tbb::task_arena>(wanted);
   }
@@ -62,7 +63,16 @@ tbb::task_arena& arena_of(std::size_t threads) {
 }
 
 void share_out(std::size_t threads, std::size_t count, function_ref<void(std::size_t)> task) {
-  arena_of(threads).execute([&] { tbb::parallel_for(std::size_t{0}, count, task); });
+  const auto wanted = static_cast<int>(std::min(threads, core_count()));
+  const auto run = [&] {
+    // If the caller is a task of the program's, cancelling that must not drop any of ours.
+    tbb::task_group_context context{tbb::task_group_context::isolated};
+    tbb::parallel_for(std::size_t{0}, count, task, context);
+  };
+  // Workers linger in an arena, so the caller's would keep them from a second one. Isolation keeps
+  // the program's tasks off this thread while it waits.
+  if (tbb::this_task_arena::max_concurrency() == wanted) return tbb::this_task_arena::isolate(run);
+  arena_of(wanted).execute(run);
 }
 #endif
 

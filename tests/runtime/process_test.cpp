@@ -1,3 +1,6 @@
+#include <tbb/task_group.h>
+
+#include <algorithm>
 #include <filesystem>
 #include <mutex>
 #include <set>
@@ -49,6 +52,18 @@ TEST_CASE("the caller can cap CPU threads", "[process]") {
   }
   CHECK_THROWS_AS(bk::set_cpu_threads(SIZE_MAX), bk::invalid_argument);
   bk::set_cpu_threads(before);
+}
+
+TEST_CASE("a call from a cancelled task of oneTBB's does all its work", "[process]") {
+  const bk::stream s{bk::device::cpu()};
+  constexpr std::size_t size = 1'000'000;
+  bk::vector<int> values{s, size};
+  tbb::task_group group;
+  group.run_and_wait([&] {
+    group.cancel();
+    bk::fill(s, values, 258);
+  });
+  CHECK(std::count(values.data(), values.data() + size, 258) == size);
 }
 
 TEST_CASE("a forked child goes on with CPU work", "[process][fork]") {
