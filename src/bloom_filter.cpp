@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <ranges>
 
 #include <bykey/runtime/arguments.hpp>
@@ -53,9 +54,14 @@ std::size_t bloom_bytes_for(std::size_t items, double false_positive_rate) {
     return bloom_false_positive_rate(blocks * bloom_block_bytes, items) > false_positive_rate;
   };
   constexpr std::uint32_t most_blocks = most_bloom_bytes / bloom_block_bytes;
-  // Doubling first keeps the search short for a small filter, whose making it would dominate.
-  std::uint32_t fewest = 1, enough = 1;
-  for (; too_few(enough); enough = enough > most_blocks / 2 ? most_blocks : 2 * enough) {
+  // The search would dominate the making of a small filter, so it starts at a classic one's size.
+  const double classic_bits =
+      static_cast<double>(items) * -std::log2(false_positive_rate) * std::numbers::log2e;
+  const auto clamped = [](double blocks) {
+    return static_cast<std::uint32_t>(std::min(blocks + 1, double{most_blocks}));
+  };
+  std::uint32_t fewest = 1, enough = clamped(classic_bits / (8 * bloom_block_bytes));
+  for (; too_few(enough); enough = clamped(1.25 * enough)) {
     if (enough == most_blocks) {
       fail(name, items, " items at a rate of ", false_positive_rate, " need more than ",
            most_bloom_bytes, " bytes");

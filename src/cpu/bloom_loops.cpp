@@ -48,6 +48,13 @@ void hash_words(const bloom_batch& batch, std::uint64_t* HWY_RESTRICT hashes) {
   }
 }
 
+[[gnu::flatten]] HWY_NOINLINE bool hash_wide_keys(const bloom_batch& batch,
+                                                  std::uint64_t* HWY_RESTRICT hashes) {
+  return hash_wide_cells(
+      batch.keys, batch.count, hashes,
+      [](std::uint32_t bytes, const auto& word_at) { return xxh64(bytes, word_at); });
+}
+
 HWY_INLINE std::size_t hash_all(const bloom_batch& batch, std::uint64_t* HWY_RESTRICT hashes) {
   const row_type key = batch.filter.key;
   if (batch.has_plain<std::uint64_t>()) {
@@ -62,7 +69,7 @@ HWY_INLINE std::size_t hash_all(const bloom_batch& batch, std::uint64_t* HWY_RES
     hash_words<std::int8_t>(batch, hashes);
   } else if (key == row_type_of<std::uint8_t>) {
     hash_words<std::uint8_t>(batch, hashes);
-  } else {
+  } else if (is_floating(key.element) || !hash_wide_keys(batch, hashes)) {
     hash_any_keys(batch, hashes);
   }
   return batch.count;

@@ -43,6 +43,15 @@ void hash_words(const sketch_ref sketch, const std::byte* data, std::size_t coun
   }
 }
 
+[[gnu::flatten]] bool hash_wide_keys(field keys, std::size_t count, std::uint64_t seed,
+                                     std::uint64_t* HWY_RESTRICT hashes) {
+  return hash_wide_cells(keys, count, hashes, [seed](std::uint32_t bytes, const auto& word_at) {
+    std::uint64_t hash = seed;
+    for (std::uint32_t word = 0; 8 * word < bytes; ++word) hash = mix(hash ^ word_at(word));
+    return hash;
+  });
+}
+
 /// Returns how many of the rows count.
 std::size_t hash_chunk(const sketch_batch batch, std::size_t first, std::size_t count,
                        std::uint64_t* hashes) {
@@ -53,6 +62,10 @@ std::size_t hash_chunk(const sketch_batch batch, std::size_t first, std::size_t 
     return true;
   };
   if (visit_word(batch.keys.bytes, hash_as)) return count;
+  const bool is_plain =
+      batch.mask == nullptr && batch.skip == nullptr && !is_floating(batch.sketch.element);
+  if (is_plain && hash_wide_keys(batch.keys.from(first), count, batch.sketch.seed, hashes))
+    return count;
   return hash_any_rows(batch, first, count, hashes);
 }
 

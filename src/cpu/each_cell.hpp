@@ -22,6 +22,23 @@ template <class Visit>
                     loop(cells.bytes, cells.alignment));
 }
 
+/// Sets `hashes[i] = hash(bytes, word_at)` for an array of cells of 2, 4 or 8 words, in loops that
+/// the compiler gives vector instructions. Returns false, having done nothing, for any other cells.
+template <class Hash>
+bool hash_wide_cells(field cells, std::size_t count, std::uint64_t* __restrict hashes,
+                     const Hash& hash) {
+  const auto loop = [&](std::uint32_t bytes) {
+    if (cells.bytes != bytes || cells.stride != bytes) return false;
+    for (std::size_t i = 0; i < count; ++i) {
+      hashes[i] = hash(bytes, [key = cells.data + i * bytes](std::size_t word) {
+        return load_as<std::uint64_t>(key + 8 * word);
+      });
+    }
+    return true;
+  };
+  return loop(16) || loop(32) || loop(64);
+}
+
 /// 1 if all `count` cells have the same bytes, else `count`. A sketch needs only one of them, and
 /// the updates of the rest would each wait for the one before.
 inline std::size_t rows_that_count(field cells, std::size_t count) {

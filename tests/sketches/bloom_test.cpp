@@ -16,10 +16,11 @@ TEST_CASE("XXH64 gives the hashes of the xxHash library", "[bloom]") {
   for (const auto& [size, hash] : known) CHECK(xxh64_of(std::span{data}.first(size)) == hash);
 }
 
-BYKEY_TEST_LIST("a filter has the bits and answers of the specification", "[bloom]",
-                type_list<std::int8_t, std::uint16_t, std::int32_t, std::uint64_t, bk::int128,
-                          double, std::array<std::uint8_t, 7>, std::array<std::int32_t, 15>,
-                          std::array<std::int64_t, 8>>) {
+BYKEY_TEST_LIST(
+    "a filter has the bits and answers of the specification", "[bloom]",
+    type_list<std::int8_t, std::uint16_t, std::int32_t, std::uint64_t, bk::int128, double,
+              std::array<std::uint8_t, 7>, std::array<std::int32_t, 3>, std::array<std::int32_t, 8>,
+              std::array<std::int32_t, 15>, std::array<std::int64_t, 8>>) {
   const bk::stream s = BYKEY_STREAM();
   const std::size_t size = GENERATE(32, 32 * 1237);
   const bool masked = GENERATE(false, true);

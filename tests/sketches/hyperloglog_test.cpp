@@ -25,8 +25,10 @@ struct errors {
 
 }  // namespace
 
-BYKEY_TEST_LIST("a sketch has the registers of a serial loop", "[hyperloglog]",
-                type_list<std::uint16_t, std::uint32_t, std::uint64_t, float, std::array<int, 3>>) {
+BYKEY_TEST_LIST(
+    "a sketch has the registers of a serial loop", "[hyperloglog]",
+    type_list<std::uint16_t, std::uint32_t, std::uint64_t, float, std::array<int, 3>,
+              std::array<int, 4>, std::array<std::int64_t, 4>, std::array<std::int16_t, 32>>) {
   const bk::stream s = BYKEY_STREAM();
   const int precision = GENERATE(4, 12);
   const bool masked = GENERATE(false, true);
