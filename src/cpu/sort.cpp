@@ -235,6 +235,7 @@ void sort_with(const stream& s, const sort_job& job, const sorter& how) {
 
 void sort(const stream& s, const sort_job& job) {
   if (is_in_order(job)) return copy_to_outputs(s, job);
+  if (sort_by_counting(s, job)) return;
   visit_types(job, [&]<class Order, class Value>(Order order, Value) {
     const typed_sort_loops<Order, Value> loops{order};
     sort_with(s, job, sorter{loops, job});

@@ -1,10 +1,12 @@
-// The steps of the CPU's sort that look at keys alone, in vector code.
+// The steps of the CPU's sort that look at keys alone.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include <bykey/core/key_order.hpp>
+#include <bykey/runtime/stream.hpp>
+
+#include "core/sort_job.hpp"
 
 namespace bykey::detail::cpu {
 
@@ -13,6 +15,9 @@ bool is_sorted(const key_format& format, const std::byte* keys, std::size_t coun
 /// The bits of the order in which any key differs from `reference`.
 std::uint64_t varying_bits(const key_format& format, const std::byte* keys, std::size_t count,
                            const std::byte* reference);
+
+/// Returns false, having done nothing, unless the job is many narrow integers with no values.
+bool sort_by_counting(const stream& s, const sort_job& job);
 
 /// Whether Highway's quicksort beats radix passes on this processor. The two below need it.
 bool has_quicksort();

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include "reference.hpp"
 
@@ -91,6 +93,31 @@ BYKEY_TEST_LIST("sorts of every key type", "[sort]", key_types) {
   for (const bk::sort_order order : {ascending, descending}) {
     for (const std::size_t size : {0, 1, 20, 1'000, 17'000})
       check_sorts(s, keys.slice(0, size), order);
+  }
+}
+
+using narrow_types = bt::type_list<std::uint8_t, std::int8_t, std::uint16_t, std::int16_t>;
+BYKEY_TEST_LIST("many narrow keys are sorted, however often each comes", "[sort]", narrow_types) {
+  const bk::stream s = BYKEY_STREAM();
+  const auto [size, threads] =
+      GENERATE(table<std::size_t, std::size_t>({{140'001, 1}, {1'600'003, 3}}));
+  const thread_count cap{threads};
+  // Squares leave out most keys, and repeat a few often.
+  std::vector<TestType> keys = bt::uniform<TestType>(s, size, 1).to_host(s);
+  using limits = std::numeric_limits<TestType>;
+  std::vector<std::size_t> counts(limits::max() - limits::min() + 1);
+  for (std::size_t i = 0; i < size; ++i) {
+    if (i % 2 == 0) keys[i] = static_cast<TestType>(std::int64_t{keys[i]} * keys[i]);
+    ++counts[keys[i] - limits::min()];
+  }
+  std::vector<TestType> expected;
+  for (std::size_t i = 0; i < counts.size(); ++i)
+    expected.insert(expected.end(), counts[i], i + limits::min());
+  for (const bk::sort_order order : {ascending, descending}) {
+    bk::vector sorted{s, keys};
+    bk::sort(s, sorted, order);
+    CHECK(std::ranges::equal(sorted.to_host(s), expected));
+    std::ranges::reverse(expected);
   }
 }
 
