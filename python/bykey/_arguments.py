@@ -27,4 +27,4 @@ def device_name(device: Any) -> str:
             is_gpu = device.platform == "gpu"
             device = f"cuda:{device.local_hardware_id}" if is_gpu else device.platform
     name = str(device)
-    return _core.device_name("cpu" if name == "cpu:0" else name)
+    return "cpu" if name in ("cpu", "cpu:0") else _core.device_name(name)

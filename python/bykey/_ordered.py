@@ -8,7 +8,6 @@ from typing import Literal, TypeAlias
 
 from . import _core
 from ._call import Array, ArrayLike, call_for, take_setting
-from ._core import is_columns
 
 Op: TypeAlias = Literal["sum", "min", "max"]
 
@@ -23,14 +22,7 @@ def reduce_by_key(
     >>> reduce_by_key([5, 5, 1, 5], [1, 2, 3, 4])
     (array([5, 1, 5]), array([3, 3, 4]))
     """
-    call = call_for(keys, values)
-    run_keys, folds = _core.reduce_by_key(
-        call.stream,
-        call.take_keys(keys, "reduce_by_key: keys"),
-        call.take_rows(values, "reduce_by_key: values"),
-        str(op),
-    )
-    return call.give_keys(run_keys, is_columns(keys)), call.give(folds)
+    return _core.reduce_by_key(call_for(keys, values), keys, values, str(op))
 
 
 def run_length_encode(keys: ArrayLike) -> tuple[Array, Array]:
@@ -39,11 +31,7 @@ def run_length_encode(keys: ArrayLike) -> tuple[Array, Array]:
     >>> run_length_encode([5, 5, 1, 5])
     (array([5, 1, 5]), array([2, 1, 1]))
     """
-    call = call_for(keys)
-    run_keys, lengths = _core.run_length_encode(
-        call.stream, call.take_keys(keys, "run_length_encode: keys")
-    )
-    return call.give_keys(run_keys, is_columns(keys)), call.give(lengths)
+    return _core.run_length_encode(call_for(keys), keys)
 
 
 def reduce(values: ArrayLike, op: Op = "sum", *, initial: ArrayLike | None = None) -> Array:
@@ -55,9 +43,8 @@ def reduce(values: ArrayLike, op: Op = "sum", *, initial: ArrayLike | None = Non
     array([ 3, 20])
     """
     call = call_for(values)
-    rows = call.take_rows(values, "reduce: values")
-    start = take_setting(call, initial, "reduce: initial")
-    return call.give(_core.reduce(call.stream, rows, str(op), start))
+    start = None if initial is None else take_setting(call, initial, "reduce: initial")
+    return _core.reduce(call, values, str(op), start)
 
 
 def segmented_reduce(
@@ -71,15 +58,8 @@ def segmented_reduce(
     array([3, 0, 3])
     """
     call = call_for(values, offsets)
-    return call.give(
-        _core.segmented_reduce(
-            call.stream,
-            call.take_rows(values, "segmented_reduce: values"),
-            call.take_rows(offsets, "segmented_reduce: offsets"),
-            str(op),
-            take_setting(call, initial, "segmented_reduce: initial"),
-        )
-    )
+    start = None if initial is None else take_setting(call, initial, "segmented_reduce: initial")
+    return _core.segmented_reduce(call, values, offsets, str(op), start)
 
 
 def inclusive_scan(values: ArrayLike, op: Op = "sum", *, by: ArrayLike | None = None) -> Array:
@@ -88,10 +68,7 @@ def inclusive_scan(values: ArrayLike, op: Op = "sum", *, by: ArrayLike | None = 
     >>> inclusive_scan([1, 2, 3, 4], by=[7, 7, 8, 8])
     array([1, 3, 3, 7])
     """
-    call = call_for(values, by)
-    rows = call.take_rows(values, "inclusive_scan: values")
-    keys = None if by is None else call.take_keys(by, "inclusive_scan: by")
-    return call.give(_core.scan(call.stream, rows, str(op), keys, False, None))
+    return _core.scan(call_for(values, by), values, str(op), by, False, None)
 
 
 def exclusive_scan(
@@ -109,10 +86,8 @@ def exclusive_scan(
     array([0, 1, 3])
     """
     call = call_for(values, by)
-    rows = call.take_rows(values, "exclusive_scan: values")
-    keys = None if by is None else call.take_keys(by, "exclusive_scan: by")
     start = take_setting(call, initial, "exclusive_scan: initial")
-    return call.give(_core.scan(call.stream, rows, str(op), keys, True, start))
+    return _core.scan(call, values, str(op), by, True, start)
 
 
 def sort(keys: ArrayLike, *, descending: bool = False) -> Array:
@@ -121,9 +96,7 @@ def sort(keys: ArrayLike, *, descending: bool = False) -> Array:
     >>> sort([[2, 1], [1, 9], [2, 0]]).tolist()
     [[1, 9], [2, 0], [2, 1]]
     """
-    call = call_for(keys)
-    columns, _ = _core.sort(call.stream, call.take_keys(keys, "sort: keys"), None, bool(descending))
-    return call.give_keys(columns, is_columns(keys))
+    return _core.sort(call_for(keys), keys, bool(descending))
 
 
 def sort_by_key(
@@ -134,15 +107,7 @@ def sort_by_key(
     >>> sort_by_key([2, 1, 2], [7, 8, 9])
     (array([1, 2, 2]), array([8, 7, 9]))
     """
-    call = call_for(keys, values)
-    columns, moved = _core.sort(
-        call.stream,
-        call.take_keys(keys, "sort_by_key: keys"),
-        call.take_rows(values, "sort_by_key: values"),
-        bool(descending),
-    )
-    assert moved is not None
-    return call.give_keys(columns, is_columns(keys)), call.give(moved)
+    return _core.sort_by_key(call_for(keys, values), keys, values, bool(descending))
 
 
 def argsort(keys: ArrayLike, *, descending: bool = False) -> Array:
@@ -151,10 +116,7 @@ def argsort(keys: ArrayLike, *, descending: bool = False) -> Array:
     >>> argsort([1, 2, 1, 2], descending=True)
     array([1, 3, 0, 2])
     """
-    call = call_for(keys)
-    return call.give(
-        _core.argsort(call.stream, call.take_keys(keys, "argsort: keys"), bool(descending))
-    )
+    return _core.argsort(call_for(keys), keys, bool(descending))
 
 
 def searchsorted(
@@ -172,12 +134,4 @@ def searchsorted(
     if side not in ("left", "right"):
         raise ValueError(f"searchsorted: side is {side!r}, not 'left' or 'right'")
     call = call_for(keys, queries)
-    return call.give(
-        _core.searchsorted(
-            call.stream,
-            call.take_keys(keys, "searchsorted: keys"),
-            call.take_batch(queries, "searchsorted: queries", is_columns(keys)),
-            side == "right",
-            bool(descending),
-        )
-    )
+    return _core.searchsorted(call, keys, queries, side == "right", bool(descending))

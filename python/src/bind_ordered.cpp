@@ -4,7 +4,7 @@
 #include <bykey/scan.hpp>
 #include <bykey/sort.hpp>
 
-#include "bindings.hpp"
+#include "call.hpp"
 #include "fold.hpp"
 
 namespace bykey::python {
@@ -179,17 +179,108 @@ array search(const queue& q, key_arrays keys, key_arrays queries, bool after_equ
   return indices;
 }
 
+nb::object give(const call& c, array result) { return c.give(nb::cast(std::move(result))); }
+
+/// As a tuple of columns if the `given` keys were one.
+nb::object give_keys(const call& c, key_arrays result, nb::handle given) {
+  if (!is_columns(given)) return give(c, std::move(result[0]));
+  return c.give_all(nb::borrow<nb::list>(nb::cast(std::move(result))));
+}
+
+nb::tuple give_pair(const call& c, keys_and_values result, nb::handle given) {
+  return nb::make_tuple(give_keys(c, std::move(result.first), given),
+                        give(c, std::move(result.second)));
+}
+
+using optional_array = const std::optional<array>&;
+
+// None is let through, so that the error for it names the argument.
+const auto any = nb::arg().none();
+
+void bind_folds(nb::module_& m) {
+  m.def(
+      "reduce_by_key",
+      [](const call& c, nb::handle keys, nb::handle values, std::string_view op) {
+        const key_arrays by = c.take_keys(keys, "reduce_by_key: keys");
+        return give_pair(
+            c, c.run(reduce_runs, by, c.take_rows(values, "reduce_by_key: values"), op), keys);
+      },
+      nb::arg(), any, any, nb::arg());
+  m.def(
+      "run_length_encode",
+      [](const call& c, nb::handle keys) {
+        return give_pair(c, c.run(run_lengths, c.take_keys(keys, "run_length_encode: keys")), keys);
+      },
+      nb::arg(), any);
+  m.def(
+      "reduce",
+      [](const call& c, nb::handle values, std::string_view op, optional_array initial) {
+        return give(c, c.run(reduce_all, c.take_rows(values, "reduce: values"), op, initial));
+      },
+      nb::arg(), any, nb::arg(), any);
+  m.def(
+      "segmented_reduce",
+      [](const call& c, nb::handle values, nb::handle offsets, std::string_view op,
+         optional_array initial) {
+        const array rows = c.take_rows(values, "segmented_reduce: values");
+        return give(c, c.run(reduce_segments, rows,
+                             c.take_rows(offsets, "segmented_reduce: offsets"), op, initial));
+      },
+      nb::arg(), any, any, nb::arg(), any);
+  m.def(
+      "scan",
+      [](const call& c, nb::handle values, std::string_view op, nb::handle by, bool exclusive,
+         optional_array initial) {
+        const array rows =
+            c.take_rows(values, exclusive ? "exclusive_scan: values" : "inclusive_scan: values");
+        std::optional<key_arrays> keys;
+        if (!by.is_none())
+          keys = c.take_keys(by, exclusive ? "exclusive_scan: by" : "inclusive_scan: by");
+        return give(c, c.run(scan, rows, op, keys, exclusive, initial));
+      },
+      nb::arg(), any, nb::arg(), any, nb::arg(), any);
+}
+
+void bind_sorts(nb::module_& m) {
+  m.def(
+      "sort",
+      [](const call& c, nb::handle keys, bool descending) {
+        auto result = c.run(sorted, c.take_keys(keys, "sort: keys"), std::nullopt, descending);
+        return give_keys(c, std::move(result.first), keys);
+      },
+      nb::arg(), any, nb::arg());
+  m.def(
+      "sort_by_key",
+      [](const call& c, nb::handle keys, nb::handle values, bool descending) {
+        key_arrays by = c.take_keys(keys, "sort_by_key: keys");
+        auto [columns, moved] =
+            c.run(sorted, std::move(by), c.take_rows(values, "sort_by_key: values"), descending);
+        return give_pair(c, {std::move(columns), std::move(moved).value()}, keys);
+      },
+      nb::arg(), any, any, nb::arg());
+  m.def(
+      "argsort",
+      [](const call& c, nb::handle keys, bool descending) {
+        return give(c, c.run(sorted_rows, c.take_keys(keys, "argsort: keys"), descending));
+      },
+      nb::arg(), any, nb::arg());
+  m.def(
+      "searchsorted",
+      [](const call& c, nb::handle keys, nb::handle queries, bool after_equals, bool descending) {
+        key_arrays among = c.take_keys(keys, "searchsorted: keys");
+        key_arrays wanted = c.take_batch(queries, "searchsorted: queries", is_columns(keys));
+        return give(c,
+                    c.run(search, std::move(among), std::move(wanted), after_equals, descending));
+      },
+      nb::arg(), any, any, nb::arg(), nb::arg());
+}
+
 }  // namespace
 
+// These take and give the caller's own arrays, which spares small calls two trips through Python.
 void bind_ordered(nb::module_& m) {
-  m.def("reduce_by_key", reduce_runs, without_gil{});
-  m.def("run_length_encode", run_lengths, without_gil{});
-  m.def("reduce", reduce_all, without_gil{});
-  m.def("scan", scan, without_gil{});
-  m.def("segmented_reduce", reduce_segments, without_gil{});
-  m.def("argsort", sorted_rows, without_gil{});
-  m.def("sort", sorted, without_gil{});
-  m.def("searchsorted", search, without_gil{});
+  bind_folds(m);
+  bind_sorts(m);
 }
 
 }  // namespace bykey::python
