@@ -158,7 +158,7 @@ void fill_rows(const stream& s, void* to, std::size_t count, const void* row, st
 
 void fill(const stream& s, const mutable_column& output, const column& row) {
   const detail::ordered_call call{"fill", s};
-  call.input("output", output);
+  call.stored("output", output);
   if (row.size != 1 || row.data == nullptr || row.type != output.type || !row.device.is_cpu()) {
     detail::fail(call.name, "row has ", row.size, " of ", row.type, " on ", row.device,
                  ", not one ", output.type, " on cpu");
@@ -204,14 +204,14 @@ void copy(const stream& s, const input_column& values, const mutable_column& out
                               const mutable_column& output, duplicates repeats) {
   const detail::ordered_call call{"scatter", s};
   detail::check_move(call, values, indices, output);
-  call.input("values", values, "indices", indices.size);
+  call.as_long_as("values", values, "indices", indices.size);
   detail::move_job job{.rows = indices.size,
                        .writes = detail::index_array{indices},
                        .limit = output.size,
                        .fault = {s, call.name, "an index is out of range"}};
   call.run(indices.size, [&] {
     // Threads that write to a small output would take its cache lines from each other.
-    const bool is_small = s.device().is_cpu() && output.bytes() <= 16 * detail::cpu::piece_bytes;
+    const bool is_small = s.device().is_cpu() && output.bytes() <= 4 * detail::cpu::piece_bytes;
     if (!is_small && (repeats == duplicates::any || values.is_constant())) {
       return detail::move_rows(s, values, output.data, job);
     }

@@ -23,6 +23,17 @@ class ordered_call : public argument_checker {
   void input(const char* what, const input_column& rows, const char* other,
              std::size_t size) const {
     input(what, rows);
+    as_long_as(what, rows, other, size);
+  }
+
+  /// An input that is known to lie in memory.
+  void stored(const char* what, const column& rows) const {
+    if (rows.type.width == 0) fail(name, what, " has rows of no elements");
+    array(what, rows);
+  }
+
+  void as_long_as(const char* what, const input_column& rows, const char* other,
+                  std::size_t size) const {
     same_size(what, {nullptr, rows.size(), {}, {}}, other, {nullptr, size, {}, {}});
   }
 

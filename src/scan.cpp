@@ -51,8 +51,8 @@ class scan_call : public ordered_call {
   }
 
   scan_call& by_keys(const column& keys, const any_equality& equal) {
-    input("keys", keys);
-    input("values", values_, "keys", keys.size);
+    stored("keys", keys);
+    as_long_as("values", values_, "keys", keys.size);
     apart(results_name_, results_, "keys", keys);
     job_.heads = head_source::keys;
     job_.keys = field{keys};
@@ -63,7 +63,7 @@ class scan_call : public ordered_call {
 
   scan_call& by_flags(const column& marks) {
     flags("flags", marks);
-    input("values", values_, "flags", marks.size);
+    as_long_as("values", values_, "flags", marks.size);
     apart(results_name_, results_, "flags", marks);
     use_flags(marks.data);
     return *this;
@@ -138,15 +138,21 @@ class scan_call : public ordered_call {
     if (on.device().is_cuda()) job_.parts = type.bytes() / job_.part_bytes;
   }
 
-  /// Each part reads whole sectors of the rows, so the GPU adds rows of floats four at a time.
+  /// Each part reads whole sectors of the rows, so the GPU adds rows of floats four or three at a
+  /// time. It selects any three words as floats too.
   void widen_parts() {
     if (on.device().is_cpu() || own_op_ != nullptr || code_ != operation::plus) return;
-    if (element_ != element_type::float32) return;
+    const bool selects_words =
+        job_.output == scan_output::heads && job_.part_bytes == sizeof(float);
+    if (element_ != element_type::float32 && !selects_words) return;
     constexpr std::uint32_t wide = 4 * sizeof(float);
-    if (copy_word_bytes(values_, results_.data) < wide) return;
-    if (initial_ != nullptr && copy_word_bytes(*initial_, nullptr) < wide) return;
-    job_.part_bytes = wide;
-    job_.parts /= 4;
+    const bool is_aligned = copy_word_bytes(values_, results_.data) == wide &&
+                            (initial_ == nullptr || copy_word_bytes(*initial_, nullptr) == wide);
+    if (!is_aligned && job_.parts % 3 != 0) return;
+    const std::uint32_t together = is_aligned ? 4 : 3;
+    element_ = element_type::float32;
+    job_.part_bytes *= together;
+    job_.parts /= together;
   }
 
   void use_flags(const void* marks) {

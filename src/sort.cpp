@@ -125,7 +125,7 @@ void argsort_within_memory(const stream& s, const column& keys, const mutable_co
 
 void check_keys(const ordered_call& call, const column& keys) {
   call.numbers("keys", keys.type);
-  call.input("keys", keys);
+  call.stored("keys", keys);
 }
 
 void search(const char* name, const stream& s, const column& keys, const input_column& queries,
@@ -173,7 +173,8 @@ void sort_by_key(const stream& s, const mutable_column& keys, const mutable_colu
                  sort_order order) {
   const detail::ordered_call call{"sort_by_key", s};
   detail::check_keys(call, keys);
-  call.input("values", values, "keys", keys.size);
+  call.stored("values", values);
+  call.same_size("values", values, "keys", keys);
   call.apart("values", values, "keys", keys);
   call.run(keys.size, [&] { detail::sort_within_memory(s, keys, values, order); });
 }

@@ -42,7 +42,8 @@ inline void repeat_row(std::byte* to, std::size_t count, const void* row, std::s
   }
 }
 
-/// Writes the rows of a count or of a one-word constant, from `first_row` on.
+/// Writes the rows of a count or of a one-word constant, from `first_row` on. Its bodies give the
+/// value `at(i)` for `to[i]`, and each back end stores those in its own way.
 struct series_job {
   std::size_t rows;
   row_source from;
@@ -55,9 +56,9 @@ struct series_job {
     Word* to;
     Word first, step;
 
-    BYKEY_INLINE void operator()(std::size_t i) const {
+    BYKEY_INLINE Word at(std::size_t i) const {
       using product = std::common_type_t<Word, unsigned>;
-      store_as(to + i, static_cast<Word>(first + product{step} * static_cast<product>(i)));
+      return static_cast<Word>(first + product{step} * static_cast<product>(i));
     }
   };
 
@@ -69,12 +70,9 @@ struct series_job {
     std::int64_t first_row;
     bool exact;
 
-    BYKEY_INLINE void operator()(std::size_t i) const {
+    BYKEY_INLINE Number at(std::size_t i) const {
       const auto row = static_cast<double>(first_row + static_cast<std::int64_t>(i));
-      set(i, exact ? row * step + first : ::fma(row, step, first));
-    }
-    BYKEY_INLINE void set(std::size_t i, double value) const {
-      store_as(to + i, static_cast<Number>(value));
+      return static_cast<Number>(exact ? row * step + first : ::fma(row, step, first));
     }
   };
 

@@ -20,11 +20,12 @@ void write_series(const series_job& job) {
       // 32-bit numbers turn into doubles in every target's vectors.
       if (body.exact && body.first_row + count <= INT32_MAX) {
         const auto first = static_cast<int>(body.first_row);
+        using number = decltype(body.at(0));
         for (int i = 0; i < static_cast<int>(count); ++i)
-          body.set(i, (first + i) * body.step + body.first);
+          store_as(body.to + i, static_cast<number>((first + i) * body.step + body.first));
         return;
       }
-      for (std::size_t i = 0; i < count; ++i) body(i);
+      for (std::size_t i = 0; i < count; ++i) store_as(body.to + i, body.at(i));
     } else {
       auto next = body.first;
       for (std::size_t i = 0; i < count; ++i, next += body.step) store_as(body.to + i, next);

@@ -86,8 +86,8 @@ HWY_INLINE std::size_t mark(bool is_marked, std::size_t rows, std::uint64_t* hea
   return count;
 }
 
-std::size_t mark_changes(const void* keys, const key_format& format, std::size_t rows,
-                         bool from_start, std::uint64_t* heads) {
+[[gnu::flatten]] std::size_t mark_changes(const void* keys, const key_format& format,
+                                          std::size_t rows, bool from_start, std::uint64_t* heads) {
   return format.visit([&]<class Order>(Order order) {
     using word = typename Order::word;
     const auto* words = static_cast<const word*>(keys);
@@ -107,28 +107,6 @@ std::size_t mark_flags(const flag* flags, std::size_t rows, std::uint64_t* heads
         return bits_of(d, hn::Not(hn::Eq(hn::LoadU(d, flags + i), hn::Zero(d))));
       },
       [=](std::size_t i) { return flags[i] != 0; });
-}
-
-std::size_t mark_range(const void* numbers, std::size_t bytes, std::size_t rows, std::uint64_t low,
-                       std::uint64_t span, std::uint64_t* heads) {
-  const auto mark_as = [&]<class Word>(Word) HWY_ATTR {
-    // Not every target compares unsigned lanes.
-    using lane = std::make_signed_t<Word>;
-    const auto* all = static_cast<const lane*>(numbers);
-    const auto base = static_cast<lane>(low ^ sign_bit<Word>);
-    const auto bound = static_cast<lane>(span ^ sign_bit<Word>);
-    return mark<HWY_LANES(Word)>(
-        false, rows, heads,
-        [=](std::size_t i) HWY_ATTR -> std::uint64_t {
-          const hn::ScalableTag<lane> d;
-          return bits_of(
-              d, hn::Lt(hn::Sub(hn::LoadU(d, all + i), hn::Set(d, base)), hn::Set(d, bound)));
-        },
-        [=](std::size_t i) {
-          return static_cast<Word>(load_as<Word>(all + i) - low) < static_cast<Word>(span);
-        });
-  };
-  return bytes == 4 ? mark_as(std::uint32_t{}) : mark_as(std::uint64_t{});
 }
 
 /// Packs the marked ones of 64 words. Those of 1 and 2 bytes are packed in lanes of 4.
@@ -156,8 +134,8 @@ struct packer {
     }
   }
 
-  /// `load(i)` gives the vector from word i on. May write 64 words, and returns the end of those
-  /// that count.
+  /// `load(i)` gives the vector from word i on. Returns the end of what it packed, and may
+  /// write one vector beyond.
   template <class Load>
   static HWY_INLINE Word* all(std::uint64_t marks, Word* to, const Load& load) {
     // On AMD a compress waits for its target register, so a group takes several.
@@ -188,6 +166,7 @@ struct packer {
   }
 };
 
+/// Returns the number of marked rows. `to` has room for `rows` in whole words.
 std::size_t list_marked(const std::uint64_t* heads, std::size_t rows, std::uint32_t* to) {
   std::uint32_t* next = to;
   for (std::size_t at = 0; at < rows; at += 64) {
@@ -205,13 +184,13 @@ std::size_t list_marked(const std::uint64_t* heads, std::size_t rows, std::uint3
   return next - to;
 }
 
-/// Calls `use(first, list, count)` for each block of rows from `first` on, with its marked rows,
-/// until `wanted` have been listed. A loop over each word's bits would end at a wrong guess.
+/// Calls `use(first, list, count)` for each block of rows, from row `first` on, with its marked
+/// rows, until `wanted` have been listed. A loop over each word's bits would end at a wrong guess.
 template <class Use>
-HWY_INLINE void for_each_list(const std::uint64_t* heads, std::size_t first, std::size_t rows,
-                              std::size_t wanted, const Use& use) {
+HWY_INLINE void for_each_list(const std::uint64_t* heads, std::size_t rows, std::size_t wanted,
+                              const Use& use) {
   std::uint32_t list[listed_rows];
-  for (; first < rows && wanted > 0; first += listed_rows) {
+  for (std::size_t first = 0; first < rows && wanted > 0; first += listed_rows) {
     const std::size_t count = std::min(
         wanted, list_marked(heads + first / 64, std::min(listed_rows, rows - first), list));
     if (count > 0) use(first, list, count);
@@ -224,7 +203,7 @@ void measure_as(const std::uint64_t* heads, std::size_t rows, std::size_t open, 
                 Length* to) {
   Length* const end = to + count;
   std::size_t start = 0 - open;
-  for_each_list(heads, 0, rows, count,
+  for_each_list(heads, rows, count,
                 [&](std::size_t first, const std::uint32_t* ends, std::size_t runs) HWY_ATTR {
                   Length* const lengths = std::exchange(to, to + runs);
                   store_as(lengths, static_cast<Length>(first + ends[0] - start));
@@ -241,11 +220,10 @@ void measure_runs(const std::uint64_t* heads, std::size_t rows, std::size_t open
   measure_as(heads, rows, open, count, static_cast<std::uint64_t*>(to));
 }
 
-/// Copies the first `count` marked rows from row `at` on, one by one.
-HWY_NOINLINE void copy_listed(const std::byte* from, std::size_t bytes, std::size_t at,
-                              std::size_t rows, const std::uint64_t* heads, std::size_t count,
-                              std::byte* to) {
-  for_each_list(heads, at, rows, count,
+/// Copies the first `count` marked rows one by one.
+HWY_NOINLINE void copy_listed(const std::byte* from, std::size_t bytes, std::size_t rows,
+                              const std::uint64_t* heads, std::size_t count, std::byte* to) {
+  for_each_list(heads, rows, count,
                 [&](std::size_t first, const std::uint32_t* list, std::size_t listed) HWY_ATTR {
                   visit_size(bytes, [=, block = from + first * bytes](auto size) {
                     for (std::size_t i = 0; i < listed; ++i)
@@ -256,8 +234,8 @@ HWY_NOINLINE void copy_listed(const std::byte* from, std::size_t bytes, std::siz
 }
 
 template <class Word>
-void copy_words(const std::byte* from, std::size_t rows, const std::uint64_t* heads,
-                std::size_t count, std::byte* to) {
+HWY_NOINLINE void copy_words(const std::byte* from, std::size_t rows, const std::uint64_t* heads,
+                             std::size_t count, std::byte* to) {
   using words = packer<Word>;
   const auto* all = reinterpret_cast<const Word*>(from);
   auto* next = reinterpret_cast<Word*>(to);
@@ -269,30 +247,32 @@ void copy_words(const std::byte* from, std::size_t rows, const std::uint64_t* he
       return words::widen(hn::LoadU(words::stored, all + at + i));
     });
   }
-  if constexpr (has_masked_access) {
-    for (; next != end && std::cmp_less_equal(hwy::PopCount(heads[at / 64]), end - next);
-         at += 64) {
-      next = words::exactly(heads[at / 64], all + at, next);
+  for (; next != end; at += 64) {
+    std::uint64_t bits = heads[at / 64];
+    if constexpr (has_masked_access) {
+      const auto marked = static_cast<std::ptrdiff_t>(hwy::PopCount(bits));
+      if (marked > 8 && marked <= end - next)
+        next = words::exactly(std::exchange(bits, 0), all + at, next);
+    }
+    for (; bits != 0 && next != end; bits &= bits - 1) {
+      store_as(next++, load_as<Word>(all + at + std::countr_zero(bits)));
     }
   }
-  if (next != end)
-    copy_listed(from, sizeof(Word), at, rows, heads, end - next,
-                reinterpret_cast<std::byte*>(next));
 }
 
 void copy_marked(const std::byte* from, std::size_t bytes, std::size_t rows,
                  const std::uint64_t* heads, std::size_t count, std::byte* to) {
   if constexpr (has_vectors) {
-    if (bytes <= 8 && std::has_single_bit(bytes)) {
-      return visit_word(bytes, [&]<class Word>(Word)
-                                   HWY_ATTR { copy_words<Word>(from, rows, heads, count, to); });
-    }
+    if (bytes == 4) return copy_words<std::uint32_t>(from, rows, heads, count, to);
+    if (bytes == 8) return copy_words<std::uint64_t>(from, rows, heads, count, to);
+    if (bytes == 2) return copy_words<std::uint16_t>(from, rows, heads, count, to);
+    if (bytes == 1) return copy_words<std::uint8_t>(from, rows, heads, count, to);
   }
-  copy_listed(from, bytes, 0, rows, heads, count, to);
+  copy_listed(from, bytes, rows, heads, count, to);
 }
 
 void select_loops(head_loops* loops) {
-  *loops = {mark_changes, mark_flags, mark_range, list_marked, measure_runs, copy_marked};
+  *loops = {mark_changes, mark_flags, measure_runs, copy_marked};
 }
 
 }  // namespace

@@ -17,12 +17,6 @@ struct head_loops {
                               bool from_start, std::uint64_t* heads);
   /// Marks the flags that are not 0, and returns their number.
   std::size_t (*mark_flags)(const flag* flags, std::size_t rows, std::uint64_t* heads);
-  /// Marks the unsigned integers of 4 or 8 `bytes` that are less than `span` above `low`, and
-  /// returns their number.
-  std::size_t (*mark_range)(const void* numbers, std::size_t bytes, std::size_t rows,
-                            std::uint64_t low, std::uint64_t span, std::uint64_t* heads);
-  /// Lists the marked rows, and returns their number. `to` has room for `rows` in whole words.
-  std::size_t (*list_marked)(const std::uint64_t* heads, std::size_t rows, std::uint32_t* to);
   /// Writes the lengths of the first `count` runs, as integers of 4 or 8 `bytes`. Runs end at the
   /// marks and after `rows` rows, and the first began `open` rows before row 0.
   void (*measure_runs)(const std::uint64_t* heads, std::size_t rows, std::size_t open,

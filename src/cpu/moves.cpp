@@ -1,8 +1,5 @@
 // Gathers and scatters of rows that lie in memory. The fewer instructions a row takes, the more
 // cache misses a core has open at once.
-#include <hwy/cache_control.h>
-#include <hwy/highway.h>
-
 #include <cstring>
 
 #include <bykey/cpu/partition.hpp>
@@ -10,7 +7,7 @@
 #include "core/ordered_kernels.hpp"
 #include "core/scratch.hpp"
 #include "cpu/heads.hpp"
-#include "cpu/scan_memory.hpp"
+#include "cpu/scatter_share.hpp"
 
 namespace bykey::detail::cpu {
 namespace {
@@ -18,8 +15,6 @@ namespace {
 /// How many rows ahead a wide row is fetched, or one that is written, in an array beyond L2.
 constexpr std::size_t lead = 16;
 constexpr std::size_t cached_bytes = 1 << 20;
-/// An output this large is beyond the last cache.
-constexpr std::size_t fewest_streamed_bytes = 32 << 20;
 
 /// The index may be bad.
 template <bool Writes, class Size>
@@ -33,14 +28,22 @@ void fetch(const std::byte* rows, std::size_t index, Size size) {
 template <bool Scatters, bool Fetches, class Index, class Size>
 std::size_t move_good_rows(const Index* indices, const std::byte* from, std::byte* to, Size size,
                            std::size_t limit, std::size_t row, std::size_t end) {
-#pragma GCC unroll 4
-  for (; row < end; ++row) {
-    if constexpr (Fetches) fetch<Scatters>(Scatters ? to : from, indices[row + lead], size);
-    const auto index = static_cast<std::size_t>(indices[row]);
+  const auto move = [&](std::size_t i) {
+    if constexpr (Fetches) fetch<Scatters>(Scatters ? to : from, indices[i + lead], size);
+    const auto index = static_cast<std::size_t>(indices[i]);
     if (index >= limit) [[unlikely]]
-      break;
-    std::memcpy(to + (Scatters ? index : row) * size, from + (Scatters ? row : index) * size, size);
+      return false;
+    std::memcpy(to + (Scatters ? index : i) * size, from + (Scatters ? i : index) * size, size);
+    return true;
+  };
+  constexpr std::size_t group = 8;
+  for (; row + group <= end; row += group) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < group; ++i) {
+      if (!move(row + i)) return row + i;
+    }
   }
+  while (row < end && move(row)) ++row;
   return row;
 }
 
@@ -131,60 +134,6 @@ bool scatter_by_regions(const stream& s, const move_job& job) {
   return true;
 }
 
-/// Writes whole cache lines without reading them first.
-HWY_ATTR void stream_row(std::byte* to, const std::byte* from, std::size_t bytes) {
-  namespace hn = hwy::HWY_NAMESPACE;
-  const hn::CappedTag<std::uint32_t, 4> d;
-  for (std::size_t at = 0; at < bytes; at += sizeof(std::uint32_t) * hn::Lanes(d)) {
-    hn::Stream(hn::LoadU(d, reinterpret_cast<const std::uint32_t*>(from + at)), d,
-               reinterpret_cast<std::uint32_t*>(to + at));
-  }
-}
-
-/// Goes through all indices, and moves the rows whose targets lie in one of `shares` parts of the
-/// output. Each bad index falls to one share too.
-void scatter_share(const move_job& job, std::size_t share, std::size_t shares) {
-  constexpr std::size_t block = 2048;
-  const std::size_t index_bytes = size_of(job.writes.element);
-  const std::size_t targets =
-      index_bytes == 4 ? std::min<std::size_t>(job.limit, UINT32_MAX) : job.limit;
-  const std::size_t low = targets / shares * share;
-  const std::size_t span = share + 1 < shares ? targets / shares : 0 - low;
-  const head_loops& loops = best_head_loops();
-  std::uint64_t marks[block / 64];
-  auto* const to = static_cast<std::byte*>(job.to);
-  const bool may_stream = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128 &&
-                          job.part_bytes >= 4 &&
-                          reinterpret_cast<std::uintptr_t>(to) % line_bytes == 0 &&
-                          job.limit * job.from.stride >= fewest_streamed_bytes;
-  std::uint32_t mine[block + lead];
-  visit_indices(job.writes, [&](const auto* all) {
-    visit_size(job.from.stride, [&, limit = job.limit](auto size) {
-      const bool streams = size % line_bytes == 0 && may_stream;
-      for (std::size_t first = 0; first < job.rows; first += block) {
-        const auto* indices = all + first;
-        const std::byte* from = job.from.data + first * size;
-        const std::size_t rows = std::min(block, job.rows - first);
-        loops.mark_range(indices, index_bytes, rows, low, span, marks);
-        const std::size_t count = loops.list_marked(marks, rows, mine);
-        std::fill_n(mine + count, lead, 0);
-        for (std::size_t i = 0; i < count; ++i) {
-          if (!streams) fetch<true>(to, indices[mine[i + lead]], size);
-          const auto index = static_cast<std::size_t>(indices[mine[i]]);
-          if (index >= limit) [[unlikely]] {
-            job.fault(indices[mine[i]], limit);
-          } else if (streams) {
-            stream_row(to + index * size, from + mine[i] * size, size);
-          } else {
-            std::memcpy(to + index * size, from + mine[i] * size, size);
-          }
-        }
-      }
-    });
-  });
-  hwy::FlushStream();
-}
-
 }  // namespace
 
 void move(const move_job& job, std::size_t grain) {
@@ -196,11 +145,11 @@ void move(const move_job& job, std::size_t grain) {
 void scatter_in_order(const stream& s, const move_job& job) {
   // Up to this many threads, it is faster for each to read all indices than to partition them.
   constexpr std::size_t most_sharing = 4;
-  constexpr std::size_t fewest_shared_rows = 1 << 16;
   const std::size_t threads = job.rows > tile_rows ? cpu_threads() : 1;
   if (threads > most_sharing && scatter_by_regions(s, job)) return;
   const std::size_t shares = std::min({threads, most_sharing, job.limit});
-  if (shares <= 1 || job.rows < fewest_shared_rows) return move_rows<true>(job, 0, job.rows);
+  if (shares <= 1 || job.limit * job.from.stride <= cached_bytes)
+    return move_rows<true>(job, 0, job.rows);
   parallel_tasks(shares, [&](std::size_t share) { scatter_share(job, share, shares); });
 }
 

@@ -58,6 +58,16 @@ HWY_INLINE V apply(extreme<Word, Floating> op, V a, V b) {
   }
 }
 
+template <class Operator, class V>
+HWY_INLINE auto fold_lanes(Operator op, V v) {
+  if constexpr (hn::MaxLanes(hn::DFromV<V>{}) == 1) {
+    return hn::GetLane(v);
+  } else {
+    const hn::Half<hn::DFromV<V>> half;
+    return fold_lanes(op, apply(op, hn::LowerHalf(half, v), UpperHalf(half, v)));
+  }
+}
+
 /// How values become lanes. Those of 1 and 2 bytes lie at the top of 32 bits, where they wrap
 /// around and compare as they do by themselves.
 template <class T>
@@ -77,7 +87,10 @@ struct lanes_of {
   }
 
   static HWY_INLINE vec all(const void* value) { return widen(hn::Set(stored, load_as<T>(value))); }
-  static HWY_INLINE T first(vec v) { return hn::GetLane(narrow(v)); }
+  static HWY_INLINE T value_of(lane bits) {
+    if constexpr (shift > 0) bits >>= shift;
+    return static_cast<T>(bits);
+  }
   static HWY_INLINE vec load(const T* from) { return widen(hn::LoadU(stored, from)); }
   static HWY_INLINE void store(vec v, T* to) { hn::StoreU(narrow(v), stored, to); }
 
@@ -158,6 +171,10 @@ class vector_loops final : public scalar_loops<T, Operator> {
 
   void fold_segments(const void* values, const std::size_t* bounds, std::size_t count,
                      const void* initial, void*, void* results) const override {
+    // Segments of one row gain nothing from vectors. Only a sum of floats would show the choice.
+    if (!std::is_floating_point_v<T> && bounds[count] <= count) {
+      return scalar::fold_segments(values, bounds, count, initial, nullptr, results);
+    }
     const Operator op = this->op();
     const T first = load_as<T>(initial);
     const T* from = static_cast<const T*>(values);
@@ -214,9 +231,7 @@ class vector_loops final : public scalar_loops<T, Operator> {
     total = hn::IfThenElse(hn::FirstN(d, count), apply(op, total, io::load_some(from, count, end)),
                            total);
 #endif
-    HWY_UNROLL(4)
-    for (int step = 0; step < steps; ++step) total = apply(op, total, io::rotate(total, 1 << step));
-    return static_cast<T>(scalar_op(first, io::first(total)));
+    return static_cast<T>(scalar_op(first, io::value_of(fold_lanes(op, total))));
   }
 
   static HWY_INLINE auto mask_of(std::uint64_t bits) {

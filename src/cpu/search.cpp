@@ -4,8 +4,8 @@
 namespace bykey::detail::cpu {
 
 void search(const search_job& job) {
-  constexpr unsigned group = 16;
-  constexpr std::size_t groups_a_task = 256;
+  constexpr unsigned group = 8;
+  constexpr std::size_t groups_a_task = 512;
   job.visit_comparison([&]<class Comparison>(Comparison comparison) {
     const std::size_t groups = job.query_count / group;
     parallel_ranges(groups, groups_a_task, [&](std::size_t begin, std::size_t end) {

@@ -42,6 +42,68 @@ __global__ void __launch_bounds__(claiming_threads)
   }
 }
 
+/// Writes one aligned vector of a series, or the part of it that lies in the array. With a word for
+/// each thread, starting the blocks would take longer than their stores.
+template <class Series>
+struct series_vector {
+  using word = std::remove_pointer_t<decltype(Series::to)>;
+  static constexpr unsigned each = sizeof(sixteen_bytes) / sizeof(word);
+
+  series_vector(const Series& values, std::size_t words)
+      : series{values},
+        count{words},
+        skipped{reinterpret_cast<std::uintptr_t>(values.to) / sizeof(word) % each} {}
+
+  std::size_t vectors() const { return count > 0 ? divide_up(skipped + count, each) : 0; }
+
+  __device__ void operator()(std::size_t vector) const {
+    // Before the array this wraps around.
+    const std::size_t first = vector * each - skipped;
+    if (first < count && count - first >= each) {
+      struct alignas(sixteen_bytes) {
+        word at[each];
+      } pack;
+#pragma unroll
+      for (unsigned i = 0; i < each; ++i) pack.at[i] = series.at(first + i);
+      return store_as(series.to + first, pack);
+    }
+    for (std::size_t i = first; i != first + each; ++i) {
+      if (i < count) store_as(series.to + i, series.at(i));
+    }
+  }
+
+  Series series;
+  std::size_t count, skipped;
+};
+
+/// The words of one row, again and again.
+template <class Word>
+struct repeated_row {
+  __device__ Word at(std::size_t i) const {
+    return load_as<Word>(row + (i - quotient(i, parts) * parts));
+  }
+
+  Word* to;
+  const Word* row;
+  std::uint32_t parts;
+};
+
+template <class Series>
+void write_series(const stream& s, std::size_t count, const Series& series) {
+  const series_vector<Series> body{series, count};
+  for_each_index(s, body.vectors(), body);
+}
+
+template <class Word>
+void move_words(const stream& s, std::size_t count, const move_job::body<Word>& job) {
+  const bool fills = job.from.data != nullptr && job.from.stride == 0 &&
+                     job.reads.data == nullptr && job.writes.data == nullptr;
+  if (!fills) return for_each_index(s, count, job);
+  const auto* row = reinterpret_cast<const Word*>(job.from.data);
+  write_series(s, job.rows * job.parts,
+               repeated_row<Word>{static_cast<Word*>(job.to), row, job.parts});
+}
+
 }  // namespace
 
 void scatter_by_claims(const stream& s, const move_job& job, std::uint32_t* winners) {
@@ -59,10 +121,9 @@ template <class Job>
 void run_elementwise(const stream& s, const Job& job) {
   job.visit([&]<class Body>(std::size_t count, const Body& body) {
     if constexpr (std::is_same_v<Job, series_job>) {
-      // Starting a block for each 256 stores would take longer than they do.
-      constexpr unsigned threads = 256, most_blocks = 2048;
-      launch(s, {std::min<std::size_t>(divide_up(count, threads), most_blocks), threads},
-             for_each_index_kernel<Body>, count, body);
+      write_series(s, count, body);
+    } else if constexpr (std::is_same_v<Job, move_job>) {
+      move_words(s, count, body);
     } else {
       for_each_index(s, count, body);
     }

@@ -16,6 +16,8 @@ namespace {
 /// first, or four of the second, which suits calls that write as much as they read.
 constexpr std::size_t compacting_tile_bytes = 73 << 10;
 constexpr std::size_t other_tile_bytes = 55 << 10;
+/// Runs of 8-byte keys and values would leave a thread few rows, and gain up to 16% from two tiles.
+constexpr std::size_t wide_tile_bytes = 110 << 10;
 constexpr std::size_t most_items_with_heads = 31;
 constexpr std::size_t most_items = 63;
 /// A group's node takes two trips through L2 to arrive, and a leaf one. Four groups are a quarter
@@ -33,9 +35,17 @@ constexpr unsigned area_for(std::size_t bytes) {
   return divide_up(bytes + vector_bytes, line) * line;
 }
 
+std::size_t tile_bytes_for(const stream& s, const scan_job& job, std::size_t row_bytes) {
+  if (!job.compacts()) return other_tile_bytes;
+  const bool is_wide =
+      job.part_bytes == 8 && row_bytes > 16 &&
+      attribute(s.device(), cudaDevAttrMaxSharedMemoryPerMultiprocessor) > 2 * wide_tile_bytes;
+  return is_wide ? wide_tile_bytes : compacting_tile_bytes;
+}
+
 /// One tile if that holds all rows, as it needs no tree. Else at least one a multiprocessor.
 std::size_t choose_items(const stream& s, const scan_job& job, std::size_t row_bytes) {
-  const std::size_t tile_bytes = job.compacts() ? compacting_tile_bytes : other_tile_bytes;
+  const std::size_t tile_bytes = tile_bytes_for(s, job, row_bytes);
   const std::size_t fitting =
       (std::clamp<std::size_t>(
            tile_bytes / row_bytes / scan_threads, 1,
@@ -48,11 +58,14 @@ std::size_t choose_items(const stream& s, const scan_job& job, std::size_t row_b
   return std::min(std::max(divide_up(for_one_tile, multiprocessors), fewest_items) | 1, fitting);
 }
 
-struct alignas(vector_bytes) four_floats {
-  float x, y, z, w;
+template <unsigned Count>
+struct alignas(alignment_in(Count * sizeof(float))) floats {
+  float at[Count];
 
-  __host__ __device__ four_floats operator+(const four_floats& more) const {
-    return {x + more.x, y + more.y, z + more.z, w + more.w};
+  __host__ __device__ floats operator+(floats more) const {
+    BYKEY_UNROLL
+    for (unsigned i = 0; i < Count; ++i) more.at[i] = at[i] + more.at[i];
+    return more;
   }
 };
 
@@ -91,8 +104,9 @@ scan_plan plan_scan(const stream& s, const scan_job& job, std::size_t accumulato
 }
 
 void scan_builtin(const stream& s, const scan_job& job, element_type element, operation code) {
-  if (element == element_type::float32 && job.part_bytes == sizeof(four_floats)) {
-    return scan<four_floats>(s, job, plus{});
+  if (element == element_type::float32 && job.part_bytes > sizeof(float)) {
+    return job.part_bytes == sizeof(floats<3>) ? scan<floats<3>>(s, job, plus{})
+                                               : scan<floats<4>>(s, job, plus{});
   }
   visit_operator(element, code, [&]<class T, class Operator>(T, const Operator& op) {
     if constexpr (std::is_same_v<Operator, plus>) {

@@ -1,11 +1,13 @@
 #include <bykey/runtime/buffer.hpp>
 
 #include <algorithm>
+#include <array>
 
 #include <bykey/runtime/dispatcher.hpp>
 #include <bykey/runtime/error.hpp>
 #include <bykey/runtime/vector.hpp>
 
+#include "runtime/mailbox.hpp"
 #include "runtime/memory_meter.hpp"
 #include "runtime/timeline.hpp"
 
@@ -85,6 +87,13 @@ void copy_from_host(const stream& s, void* to, const void* from, std::size_t byt
 void copy_to_host(const stream& s, void* to, const void* from, std::size_t bytes) {
   // A graph would keep the host's address, and write to it at each launch.
   check_takes_work_now("copy to the host", s);
+  if (s.device().is_cuda() && bytes <= mailbox_bytes) {
+    // A copy to pageable memory would be staged, and waited for twice.
+    mailbox<std::array<std::byte, mailbox_bytes>> pinned{s};
+    copy_bytes(s, pinned.data(), from, bytes);
+    std::copy_n(pinned.get().begin(), bytes, static_cast<std::byte*>(to));
+    return;
+  }
   copy_bytes(s, to, from, bytes);
   s.wait();
 }

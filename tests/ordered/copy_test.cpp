@@ -7,7 +7,8 @@
 namespace {
 
 using row_types = bt::type_list<std::uint8_t, std::int16_t, float, std::int64_t, bk::int128,
-                                std::array<char, 3>, std::array<int, 6>, std::array<double, 40>>;
+                                std::array<char, 3>, std::array<int, 3>, std::array<int, 6>,
+                                std::array<int, 9>, std::array<double, 40>>;
 
 }  // namespace
 
@@ -42,6 +43,34 @@ BYKEY_TEST_LIST("rows of any size are filled, gathered, scattered and selected",
              bt::equals(s, std::vector(expected.size(), blank)));
 }
 
+BYKEY_TEST_LIST("a fill may start and end anywhere in a vector", "[copy]", row_types) {
+  const bk::stream s = BYKEY_STREAM();
+  const std::vector<TestType> rows = bt::uniform<TestType>(s, 2, 1).to_host(s);
+  for (const std::size_t first : {0, 1, 3, 15}) {
+    for (const std::size_t size : {1, 2, 16, 37}) {
+      bk::vector<TestType> output{s, 64, rows[0]};
+      bk::fill(s, output.slice(first, size), rows[1]);
+      std::vector<TestType> expected(64, rows[0]);
+      std::fill_n(expected.begin() + first, size, rows[1]);
+      REQUIRE_THAT(output, bt::bitwise_equals(s, expected));
+    }
+  }
+}
+
+BYKEY_TEST_LIST("copy_if is right for every short length", "[copy]", row_types) {
+  const bk::stream s = BYKEY_STREAM();
+  const auto values = bt::uniform<TestType>(s, 200, 1);
+  const auto flags = bt::uniform<bk::flag>(s, 200, 2, 0, GENERATE(1, 50));
+  const std::vector<TestType> host = values.to_host(s);
+  const std::vector<bk::flag> keep = flags.to_host(s);
+  std::vector<TestType> expected;
+  for (std::size_t size = 1; size <= host.size(); ++size) {
+    if (keep[size - 1] != 0) expected.push_back(host[size - 1]);
+    REQUIRE_THAT(bk::copy_if(s, values.slice(0, size), flags.slice(0, size)),
+                 bt::bitwise_equals(s, expected));
+  }
+}
+
 TEST_CASE("copy_if of a count lists the flagged rows", "[copy]") {
   const bk::stream s = BYKEY_STREAM();
   constexpr int size = 300'000;
@@ -62,16 +91,19 @@ TEST_CASE("the last of equal indices wins a scatter", "[copy]") {
   CHECK_THAT(output, bt::equals(s, bt::sequence<int>(s, 256, 256 * 399)));
 }
 
-TEST_CASE("threads share a scatter to a large output, bad indices too", "[copy]") {
+using index_types = bt::type_list<int, unsigned, std::int64_t>;
+BYKEY_TEST_LIST("threads share a scatter to a large output, bad indices too", "[copy]",
+                index_types) {
   const bk::stream s = BYKEY_STREAM();
   const thread_count cap{GENERATE(as<std::size_t>{}, 2, 3, 64)};
-  constexpr int size = 1'100'000;
-  std::vector<int> rows = bt::uniform<int>(s, 150'000, 1, 0, size - 1).to_host(s);
+  constexpr int size = 200'003;
+  std::vector<TestType> rows = bt::uniform<TestType>(s, 150'001, 1, 0, size - 1).to_host(s);
   const auto values = bt::sequence<std::int64_t>(s, rows.size());
-  const int odd_one = rows[77] = GENERATE_COPY(size - 1, size, -1);
+  const int odd_one = GENERATE_COPY(size - 1, size, -1);
+  rows[77] = odd_one;
   std::vector<std::int64_t> expected(size, -1);
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (rows[i] >= 0 && rows[i] < size) expected[rows[i]] = i;
+    if (static_cast<std::size_t>(rows[i]) < size) expected[rows[i]] = i;
   }
   bk::vector<std::int64_t> output{s, size, -1};
   bk::scatter(s, values, bk::vector{s, rows}, bk::into(output));
@@ -83,9 +115,9 @@ TEST_CASE("the last of equal indices wins where rows are whole cache lines", "[c
   const bk::stream s = BYKEY_STREAM();
   const thread_count cap{2};
   using row = std::array<int, 16>;
-  const auto values = bt::uniform<row>(s, 20'000, 1);
+  const auto values = bt::uniform<row>(s, 70'000, 1);
   std::vector<int> rows(values.size());
-  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = i / 2 * 53;
+  for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = i / 2 * 15;
   const bk::vector indices{s, rows};
   bk::vector<row> output{s, 530'000, bk::uninitialized};
   bk::scatter(s, values, indices, bk::into(output));

@@ -79,6 +79,22 @@ BYKEY_TEST_LIST("runs of every key type keep their first key's bits", "[runs]", 
              bt::equals(s, std::span{offsets}.first(lengths.size())));
 }
 
+BYKEY_TEST_LIST("run lengths are right for every short input", "[runs]", key_types) {
+  const bk::stream s = BYKEY_STREAM();
+  const auto picks = bt::runs<std::uint8_t>(s, 200, 1, 1, GENERATE(2, 30)).to_host(s);
+  const auto keys = bk::gather(s, bt::uniform<TestType>(s, 256, 2),
+                               bk::vector{s, std::vector<int>(picks.begin(), picks.end())});
+  for (std::size_t size = 1; size <= keys.size(); ++size) {
+    const std::vector host = bk::to_host(s, keys.slice(0, size));
+    const std::vector<std::int64_t> offsets = reference::run_offsets(host);
+    std::vector<std::int64_t> lengths;
+    for (std::size_t i = 1; i < offsets.size(); ++i) lengths.push_back(offsets[i] - offsets[i - 1]);
+    const auto first_keys = reference::firsts(host, offsets);
+    REQUIRE_THAT(bk::run_length_encode(s, keys.slice(0, size)),
+                 bt::bitwise_equals(s, std::tie(first_keys, lengths)));
+  }
+}
+
 TEST_CASE("a struct whose bytes decide equality is a key", "[runs]") {
   const bk::stream s = BYKEY_STREAM();
   struct cell {

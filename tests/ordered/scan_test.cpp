@@ -55,15 +55,16 @@ BYKEY_TEST_LIST("sums of every type", "[scan]", summed_types) {
     check_folds(s, values, {0, 1, 200, 20'000}, longest, bk::plus{});
 }
 
-TEST_CASE("sums of rows of floats, aligned or not", "[scan]") {
+using float_rows = bt::type_list<std::array<float, 3>, std::array<float, 6>, std::array<float, 8>>;
+BYKEY_TEST_LIST("sums of rows of floats, aligned or not", "[scan]", float_rows) {
   const bk::stream s = BYKEY_STREAM();
-  using row = std::array<float, 8>;
+  using row = TestType;
   constexpr std::size_t size = 20'000;
   const auto numbers =
-      bk::gather(s, bk::counting{-3.0F, 7}, bt::uniform<int>(s, 8 * size + 1, 1, 0, 6));
+      bk::gather(s, bk::counting{-3.0F, 7}, bt::uniform<int>(s, row{}.size() * size + 1, 1, 0, 6));
   const auto* first = reinterpret_cast<const row*>(numbers.data() + GENERATE(0, 1));
   const auto keys = bt::runs<std::int64_t>(s, size, 1, 1, GENERATE(5, 3'000));
-  check_folds<std::int64_t, row>(s, keys, {first, size, s.device()}, {1, 2, 3, 4}, bk::plus{});
+  check_folds<std::int64_t, row>(s, keys, {first, size, s.device()}, {1, 2, 3}, bk::plus{});
 }
 
 TEST_CASE("tiles of wide keys may have few heads or many", "[scan]") {
@@ -187,6 +188,13 @@ TEST_CASE("constant and counting inputs need no memory", "[scan]") {
   CHECK(bk::reduce(s, bk::counting{0.5, 1'000, 0.25}).get() == 125'375);
   CHECK(bk::reduce(s, bk::constant{std::array{1, -2, 3}, 50'000}, {10, 20, 30}).get() ==
         std::array{50'010, -99'980, 150'030});
+}
+
+TEST_CASE("segments may have one row on average", "[scan]") {
+  const bk::stream s = BYKEY_STREAM();
+  const bk::vector<int> values{s, {5, -7, 2, 9, 4}};
+  const bk::vector<int> offsets{s, {0, 1, 1, 4, 4, 5}};
+  CHECK_THAT(bk::segmented_reduce(s, values, offsets, 1), bt::equals(s, {6, 1, 5, 1, 5}));
 }
 
 TEST_CASE("segments may be empty and need not cover the values", "[scan]") {
