@@ -51,8 +51,9 @@ struct __attribute__((packed)) unaligned_word {
 template <class Piece>
 BYKEY_INLINE std::uint64_t load_pieces(const std::byte* from, std::uint32_t bytes) {
   std::uint64_t word = load_as<Piece>(from);
-  for (std::uint32_t at = sizeof(Piece); at < bytes; at += sizeof(Piece)) {
-    word |= std::uint64_t{load_as<Piece>(from + at)} << (8 * at);
+  BYKEY_UNROLL
+  for (std::uint32_t at = sizeof(Piece); at < sizeof word; at += sizeof(Piece)) {
+    if (at < bytes) word |= std::uint64_t{load_as<Piece>(from + at)} << (8 * at);
   }
   return word;
 }
@@ -69,8 +70,9 @@ BYKEY_INLINE std::uint64_t load_word(const std::byte* from, std::uint32_t bytes,
 
 template <class Piece>
 BYKEY_INLINE void store_pieces(std::byte* to, std::uint64_t word, std::uint32_t bytes) {
-  for (std::uint32_t at = 0; at < bytes; at += sizeof(Piece)) {
-    store_as(to + at, static_cast<Piece>(word >> (8 * at)));
+  BYKEY_UNROLL
+  for (std::uint32_t at = 0; at < sizeof word; at += sizeof(Piece)) {
+    if (at < bytes) store_as(to + at, static_cast<Piece>(word >> (8 * at)));
   }
 }
 
@@ -162,8 +164,11 @@ struct basic_field {
   /// The same field without its first `rows` cells.
   BYKEY_INLINE basic_field from(std::size_t rows) const {
     basic_field rest = *this;
-    if (data != nullptr) rest.data += rows * stride;
+    rest.skip(rows);
     return rest;
+  }
+  BYKEY_INLINE void skip(std::size_t rows) {
+    if (data != nullptr) data += rows * stride;
   }
 };
 

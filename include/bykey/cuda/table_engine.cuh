@@ -24,9 +24,11 @@ table_kernels kernels_for(const partitioned_kernels* partitioned = nullptr) {
   const auto insert = [](const stream& s, const table_ref& table, const direct_insert& job) {
     // Refreshing the marks of a large table must not fall to the few blocks of a small batch.
     const std::size_t threads = std::max(job.batch.count, table.slot_count() / 1024);
-    const std::size_t blocks = blocks_for(s, insert_kernel<Layout>, insert_threads, threads);
-    launch(s, {blocks, insert_threads, 0, blocks > 1, job.segments != nullptr},
-           insert_kernel<Layout>, table, job);
+    const auto kernel = table.value_bytes > narrow_cell_bytes
+                            ? insert_kernel<Layout, Layout::has_rows>
+                            : insert_kernel<Layout, false>;
+    const std::size_t blocks = blocks_for(s, kernel, insert_threads, threads);
+    launch(s, {blocks, insert_threads, 0, blocks > 1, job.segments != nullptr}, kernel, table, job);
   };
   const auto lookup = [](const stream& s, const table_ref& table, const lookup_batch& batch) {
     constexpr std::size_t each = lookup_threads * lookups_per_thread;

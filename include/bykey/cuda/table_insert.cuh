@@ -40,7 +40,8 @@ struct direct_insert {
   std::size_t offered_rows;
 };
 
-template <class Layout>
+/// With `WideValues` a warp copies values together. That takes registers which others would miss.
+template <class Layout, bool WideValues>
 class direct_inserter {
  public:
   __device__ direct_inserter(const table_ref& table, const direct_insert& job,
@@ -124,8 +125,6 @@ class direct_inserter {
     const insert_batch& batch = job_.batch;
     const bool overwrite = batch.action == on_present::assign && !job_.elect_last;
     const bool lists_targets = batch.action == on_present::apply && !job_.elect_first;
-    // Written any later than its key, a value would send their sector to memory a second time.
-    const bool is_narrow = core_.ref().value_bytes <= narrow_cell_bytes;
     std::uint32_t inserted = 0;
     std::uint32_t present = 0;
     std::uint32_t rejected = 0;
@@ -139,8 +138,9 @@ class direct_inserter {
       if (batch.mask != nullptr && batch.mask[at] == 0) {
         ++masked;
       } else if (!is_built(key.home)) {
+        // Written any later than its key, a value would send their sector to memory a second time.
         const auto claimed = [&](std::uint64_t position) {
-          if (is_narrow) core_.set_value(position, batch.values[at]);
+          if (!WideValues) core_.set_value(position, batch.values[at]);
         };
         const placement result =
             near_limit ? core_.insert_within_limit(key, claimed) : core_.insert(key, claimed);
@@ -156,7 +156,7 @@ class direct_inserter {
           }
         }
       }
-      if (Layout::has_rows && !is_narrow && (outcome & won) != 0) write_value(outcome >> 2, row);
+      if (WideValues && (outcome & won) != 0) write_value(outcome >> 2, row);
       if (job_.outcomes != nullptr) outcome_of(row) = lists_targets ? target_of(outcome) : outcome;
       if (batch.inserted != nullptr) batch.inserted[at] = (outcome & won) != 0;
     });
@@ -169,7 +169,7 @@ class direct_inserter {
   __device__ void write_value(std::uint64_t position, std::uint32_t row) const {
     if (core_.ref().value_bytes == 0) return;
     const cell value = job_.batch.values[first_ + row];
-    if (Layout::has_rows) return copy_cell(core_.value_at(position), value);
+    if (WideValues) return copy_cell(core_.value_at(position), value);
     core_.set_value(position, value);
   }
 
@@ -277,7 +277,7 @@ class direct_inserter {
 };
 
 /// Left to choose, ptxas may fit two blocks on a multiprocessor, and spill most of the loop.
-template <class Layout>
+template <class Layout, bool WideValues>
 __global__ void __launch_bounds__(insert_threads, 1)
     insert_kernel(const __grid_constant__ table_ref table,
                   const __grid_constant__ direct_insert job) {
@@ -287,7 +287,7 @@ __global__ void __launch_bounds__(insert_threads, 1)
   const bool alone = gridDim.x == 1 && job.segments == nullptr;
   if (threadIdx.x == 0) own_totals = {};
   __syncthreads();
-  direct_inserter<Layout>{table, job, alone ? own_totals : table.state->work}.run();
+  direct_inserter<Layout, WideValues>{table, job, alone ? own_totals : table.state->work}.run();
 }
 
 }  // namespace bykey::detail::gpu
