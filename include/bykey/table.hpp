@@ -134,6 +134,9 @@ class table {
                                      detail::on_present action) const;
   pending<insert_counts> run_insert(const char* name, const stream& s, detail::insert_batch batch);
   void run_lookup(const char* name, const stream& s, detail::lookup_batch batch) const;
+  /// For a table that grows.
+  bool is_known_empty() const { return size_bound_ == 0 && !has_writing_view_; }
+  void insert_growing(call& what, detail::insert_batch batch);
   std::size_t insert_lead(call& what, const detail::insert_batch& batch);
   void make_room(const char* name, const stream& s, const detail::insert_batch& batch);
   std::size_t most_new_keys(const char* name, const stream& s, const detail::insert_batch& batch,
