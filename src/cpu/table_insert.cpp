@@ -1,6 +1,8 @@
-// Inserts on the CPU. A large batch is sorted by table region, tile by tile; then each region is
-// filled by one thread, which takes that region's run of every tile in order.
+// Inserts on the CPU. Threads share a batch by regions of the table, each of which one of them
+// fills in the order of the rows. A few threads pick their rows from the batch. For more threads,
+// or for regions that fit a cache, it is first sorted by region, tile by tile.
 #include <cstring>
+#include <span>
 
 #include <bykey/cpu/parallel.hpp>
 #include <bykey/cpu/table_engine.hpp>
@@ -12,10 +14,14 @@ namespace {
 
 /// A region of this size stays in the L2 cache while it is filled.
 constexpr std::size_t region_bytes = 512 << 10;
+/// With fewer bytes of buckets, a few threads gain nothing from regions so small.
+constexpr std::size_t shared_cache_bytes = 24 << 20;
 /// Tables up to this size are mostly in the cache as they are.
 constexpr std::size_t cached_table_bytes = 64 << 20;
-/// Below this, sorting the batch costs more than a second thread gains.
-constexpr std::size_t fewest_threaded_items = 4 * tile_items;
+/// Below this, sorting the batch costs more than it gains.
+constexpr std::size_t fewest_sorted_items = 4 * tile_items;
+/// Each of them hashes every key, so with more the sort is less work.
+constexpr std::size_t most_pickers = 4;
 /// A `row_item` has 32 bits for its row.
 constexpr std::size_t most_slice_items = std::size_t{1} << 31;
 
@@ -39,16 +45,109 @@ insert_counts insert_alone(const insert_loops& loops, const table_ref& table,
   return counts;
 }
 
+/// Inserts the keys that have these `hashes`, on the calling thread.
 insert_counts insert_directly(const insert_loops& loops, const table_ref& table,
-                              const insert_batch& batch) {
+                              const insert_batch& batch, hash_range hashes = {}) {
   insert_counts total;
   block_buffer block;
   for (std::size_t first = 0; first < batch.count; first += block_items) {
     const insert_batch part = batch.slice(first, block_items);
-    total += part.mask == nullptr
+    total += part.mask == nullptr && hashes.is_whole()
                  ? insert_alone(loops, table, part, nullptr, part.count)
                  : insert_alone(loops, table, part, block.bytes,
-                                loops.pack(table, part, 0, part.count, block.bytes));
+                                loops.pack(table, part, 0, part.count, hashes, block.bytes));
+  }
+  return total;
+}
+
+/// Whether a batch meets much of each region.
+bool is_dense(const table_ref& table, std::size_t count) {
+  return count >= table.bucket_bytes() / 128;
+}
+
+/// Brings into the cache what costs less in order than at random.
+void fetch_segments(const table_ref& table, std::size_t first_segment, std::size_t segments) {
+  const std::size_t first = first_segment * (table.segment_mask + 1);
+  const std::size_t count = segments * (table.segment_mask + 1);
+  const std::size_t bytes = count * table.shape.bytes();
+  if (bytes > 2 * region_bytes) return;
+  // Writing whole lines need not read them.
+  if (table.state->size == 0) std::memset(table.buckets + first * table.shape.bytes(), 0xff, bytes);
+  for (const std::uint8_t* each : {table.marks, table.tags}) {
+    if (each != nullptr) prefetch_bytes(reinterpret_cast<const std::byte*>(each + first), count);
+  }
+}
+
+/// Segments that one thread fills while others fill the rest. It may not leave a key's segment, nor
+/// use more than their share of the room.
+class region_filler {
+ public:
+  region_filler(const table_ref& table, std::size_t rows, std::size_t first_segment,
+                std::size_t segments)
+      : fenced_{table} {
+    if (is_dense(table, rows)) fetch_segments(table, first_segment, segments);
+    fenced_.probe_limit = table.segment_mask + 1;
+    const std::size_t room = table.size_limit - table.state->size;
+    share_ = room >= rows ? room : room / table.segment_count() * segments;
+  }
+
+  /// Returns how many items it put off, which are then at the front of `block`.
+  std::size_t insert(const insert_loops& loops, const insert_batch& batch, block_buffer& block,
+                     std::size_t count) {
+    const insert_counts more =
+        loops.insert(fenced_, batch, block.bytes, count, share_ - counts.inserted);
+    counts += more;
+    return more.rejected;
+  }
+
+  insert_counts counts;
+
+ private:
+  table_ref fenced_;
+  std::size_t share_;
+};
+
+/// Adds to the table's size what a region has placed, and returns that.
+insert_counts commit(const table_ref& table, const insert_counts& region) {
+  table.state->size += region.inserted;
+  return {region.inserted, region.present, 0};
+}
+
+/// Each of a few threads reads all rows, and inserts those of its own region. One that has to put a
+/// row off stops there, and the calling thread finishes its region.
+insert_counts insert_by_picking(const insert_loops& loops, const table_ref& table,
+                                const insert_batch& batch) {
+  const std::size_t count =
+      std::min<std::size_t>({cpu_threads(), most_pickers, table.segment_count()});
+  struct picker {
+    block_buffer block;
+    hash_range hashes;
+    insert_counts counts;
+    std::size_t first;
+  } pickers[most_pickers];
+  parallel_tasks(count, [&](std::size_t index) {
+    const std::size_t begin = table.segment_count() * index / count;
+    const std::size_t end = table.segment_count() * (index + 1) / count;
+    picker& mine = pickers[index];
+    mine.hashes = table.hashes_of(begin, end);
+    region_filler region{table, batch.count, begin, end - begin};
+    for (mine.first = 0; mine.first < batch.count; mine.first += block_items) {
+      const insert_batch part = batch.slice(mine.first, block_items);
+      const std::size_t size =
+          loops.pack(table, part, 0, part.count, mine.hashes, mine.block.bytes);
+      if (region.insert(loops, part, mine.block, size) > 0) break;
+    }
+    mine.counts = region.counts;
+  });
+
+  insert_counts total;
+  for (const picker& each : std::span{pickers, count}) total += commit(table, each.counts);
+  for (picker& each : std::span{pickers, count}) {
+    if (each.counts.rejected == 0) continue;
+    total += insert_alone(loops, table, batch.slice(each.first, block_items), each.block.bytes,
+                          each.counts.rejected);
+    const std::size_t rest = std::min(each.first + block_items, batch.count);
+    total += insert_directly(loops, table, batch.slice(rest, batch.count), each.hashes);
   }
   return total;
 }
@@ -136,24 +235,6 @@ insert_counts insert_leftovers(const insert_loops& loops, const table_ref& table
   return total;
 }
 
-/// Whether a batch meets much of each region.
-bool is_dense(const table_ref& table, std::size_t count) {
-  return count >= table.bucket_bytes() / 128;
-}
-
-/// Brings into the cache what costs less in order than at random.
-void fetch_segments(const table_ref& table, std::size_t first_segment, std::size_t segments) {
-  const std::size_t first = first_segment * (table.segment_mask + 1);
-  const std::size_t count = segments * (table.segment_mask + 1);
-  const std::size_t bytes = count * table.shape.bytes();
-  if (bytes > 2 * region_bytes) return;
-  // Writing whole lines need not read them.
-  if (table.state->size == 0) std::memset(table.buckets + first * table.shape.bytes(), 0xff, bytes);
-  for (const std::uint8_t* each : {table.marks, table.tags}) {
-    if (each != nullptr) prefetch_bytes(reinterpret_cast<const std::byte*>(each + first), count);
-  }
-}
-
 insert_counts insert_by_region(const insert_loops& loops, const table_ref& table,
                                const insert_batch& batch, const sorted_tiles& tiles) {
   parallel_ranges(batch.count, tile_items, [&](std::size_t begin, std::size_t end) {
@@ -161,45 +242,46 @@ insert_counts insert_by_region(const insert_loops& loops, const table_ref& table
                tiles.runs.starts_of(begin / tile_items));
   });
 
-  // A thread may not leave a key's segment, nor use more than its region's share of the room. What
-  // it cannot place it writes back over its runs, for one thread to finish.
-  table_ref fenced = table;
-  fenced.probe_limit = table.segment_mask + 1;
-  const std::size_t room = table.size_limit - table.state->size;
+  // What a thread puts off it writes back over its runs, for one thread to finish.
   insert_counts by_region[most_partitions];
   parallel_tasks(tiles.regions.count, [&](std::size_t region) {
     const std::size_t segments = std::min(std::size_t{1} << tiles.regions.shift,
                                           table.segment_count() - (region << tiles.regions.shift));
-    const std::size_t share = room >= batch.count ? room : room / table.segment_count() * segments;
-    if (is_dense(table, batch.count))
-      fetch_segments(table, region << tiles.regions.shift, segments);
     region_cursor reader{tiles, region};
     region_cursor writer{tiles, region};
-    insert_counts total;
+    region_filler filler{table, batch.count, region << tiles.regions.shift, segments};
     block_buffer block;
-    while (const std::size_t count = reader.read(block, block_items)) {
-      const insert_counts counts =
-          loops.insert(fenced, batch, block.bytes, count, share - total.inserted);
-      writer.write(block, counts.rejected);
-      total += counts;
-    }
-    by_region[region] = total;
+    while (const std::size_t count = reader.read(block, block_items))
+      writer.write(block, filler.insert(loops, batch, block, count));
+    by_region[region] = filler.counts;
   });
 
   insert_counts total;
-  for (std::size_t region = 0; region < tiles.regions.count; ++region) total += by_region[region];
-  table.state->size += total.inserted;
-  total.rejected = 0;
+  for (const insert_counts& each : std::span{by_region, tiles.regions.count})
+    total += commit(table, each);
   return total += insert_leftovers(loops, table, batch, tiles, by_region);
 }
 
-bool partitioning_pays(const table_ref& table, std::size_t count) {
-  if (count < fewest_threaded_items) return false;
-  // The sort costs about as much as inserts into a table that a core's caches nearly hold.
+enum class method { direct, picking, sorting };
+
+method method_for(const table_ref& table, const insert_batch& batch) {
+  if (batch.numbers_keys || batch.count == 0 || batch.plan == plan::direct) return method::direct;
+  if (batch.plan != plan::automatic) return method::sorting;
+  if (batch.count < tile_items) return method::direct;
+  const std::size_t threads = cpu_threads();
   const std::size_t bytes = table.bucket_bytes() + table.slot_count() * table.row_bytes;
-  if (cpu_threads() > (bytes > 4 << 20 ? 1 : 3) && table.segment_count() >= 8) return true;
-  // One thread gains only if most cache lines get several keys.
-  return table.bucket_bytes() > cached_table_bytes && count >= table.bucket_bytes() / 64;
+  if (batch.count >= fewest_sorted_items) {
+    if (threads > (table.bucket_bytes() > shared_cache_bytes ? 1 : most_pickers) &&
+        table.segment_count() >= 8)
+      return method::sorting;
+    // One thread gains only if most cache lines get several keys.
+    if (table.bucket_bytes() > cached_table_bytes && batch.count >= table.bucket_bytes() / 64)
+      return method::sorting;
+  }
+  // Pickers would write their flags into the same lines.
+  const bool picks = threads > 1 && table.segment_count() > 1 && bytes > near_table_bytes &&
+                     batch.inserted == nullptr;
+  return picks ? method::picking : method::direct;
 }
 
 region_map regions_for(const table_ref& table, std::size_t count) {
@@ -214,25 +296,22 @@ region_map regions_for(const table_ref& table, std::size_t count) {
 
 void engine::insert(call& what, const table_ref& table, const insert_batch& whole) const {
   insert_batch batch = whole;
-  const bool partitions =
-      !batch.numbers_keys &&
-      (batch.plan == plan::automatic ? partitioning_pays(table, batch.count)
-                                     : batch.plan != plan::direct && batch.count > 0);
+  const method chosen = method_for(table, batch);
   // Rows that become items lose their numbers, unless they are of the slower kind.
-  const bool makes_items = partitions || batch.mask != nullptr;
+  const bool makes_items = chosen != method::direct || batch.mask != nullptr;
   const insert_loops& loops =
       makes_items && batch.inserted != nullptr ? loops_.insert_rows : loops_.fast.insert;
   if (makes_items) batch.stored = {};
   slice_scratch scratch;
   region_map regions{};
-  if (partitions) {
+  if (chosen == method::sorting) {
     regions = regions_for(table, batch.count);
     // A slice with more rows than the table has slots would gain no more locality.
     const std::size_t useful = std::max(table.slot_count(), 8 * tile_items * cpu_threads());
     const std::size_t items = batch.plan == plan::sliced
                                   ? divide_up(batch.count, 3)
                                   : std::min({batch.count, useful, most_slice_items});
-    scratch = scratch_for_slices(what.on, items, fewest_threaded_items, [&](std::size_t rows) {
+    scratch = scratch_for_slices(what.on, items, fewest_sorted_items, [&](std::size_t rows) {
       return sorted_tiles{nullptr, rows, loops.item_bytes, regions}.bytes;
     });
   }
@@ -249,7 +328,10 @@ void engine::insert(call& what, const table_ref& table, const insert_batch& whol
   if (makes_items && batch.inserted != nullptr) fill_bytes(what.on, batch.inserted, 0, batch.count);
 
   insert_counts total;
-  if (scratch.items == 0) {
+  if (chosen == method::picking) {
+    what.plan = "partitioned";
+    total = insert_by_picking(loops, table, batch);
+  } else if (scratch.items == 0) {
     total = insert_directly(loops, table, batch);
   } else {
     what.plan = scratch.items < batch.count ? "sliced" : "partitioned";

@@ -1,4 +1,6 @@
 // Listing a table's items on the CPU. A task gathers its own, and then takes a place for them all.
+#include <functional>
+
 #include <bykey/core/table_slots.hpp>
 #include <bykey/cpu/parallel.hpp>
 #include <bykey/cpu/table_engine.hpp>
@@ -54,9 +56,13 @@ void list_rows(const fast_loops&, const table_ref& table, const slot_reader& slo
     }
   });
   const std::size_t first = atomic_add(out.count, count);
-  for (std::size_t i = 0; i < count; ++i) {
-    copy_cell(out.keys[first + i], table.row_key(used[i]));
-    if (table.value_bytes > 0) copy_cell(out.values[first + i], table.row_value(used[i]));
+  row_pairs pairs{table};
+  for (std::size_t done = 0; done < count; done += block_items) {
+    pairs.assign(
+        std::min(block_items, count - done), [&](std::size_t n) { return used[done + n]; },
+        std::identity{});
+    pairs.read_keys(out.keys.from(first + done));
+    if (table.value_bytes > 0) pairs.read_values(out.values.from(first + done));
   }
 }
 

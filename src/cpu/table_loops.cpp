@@ -14,6 +14,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace bykey::detail::cpu::HWY_NAMESPACE {
 
+/// Calls `prepare(i)` for each whole `step` below `count`, and then the function that it returns.
+/// Four loads go ahead of their stores, since a load may have to wait for the address of every
+/// store before it. Returns where it stopped.
+template <class Prepare>
+HWY_INLINE std::size_t loads_first(std::size_t count, std::size_t step, const Prepare& prepare) {
+  std::size_t i = 0;
+  for (; i + 4 * step <= count; i += 4 * step) {
+    const std::array stores{prepare(i), prepare(i + step), prepare(i + 2 * step),
+                            prepare(i + 3 * step)};
+    stores[0](), stores[1](), stores[2](), stores[3]();
+  }
+  for (; i + step <= count; i += step) prepare(i)();
+  return i;
+}
+
 template <bool Racing>
 struct vector_reader {
   static constexpr bool racing = Racing;
@@ -48,6 +63,51 @@ struct vector_reader {
     } else {
       plain_reader<Racing>::template put<Slots>(words, slot, value);
     }
+  }
+
+  template <class Word>
+  [[gnu::noinline, gnu::flatten]] static std::size_t compact(const Word* from, const flag* wanted,
+                                                             std::size_t count, Word* to) {
+    const hn::ScalableTag<Word> tag;
+    const hn::Rebind<flag, decltype(tag)> flags;
+    std::size_t kept = 0;
+    const std::size_t i = loads_first(count, hn::Lanes(tag), [&](std::size_t at) {
+      const auto mask = hn::Ne(hn::PromoteTo(tag, hn::LoadU(flags, wanted + at)), hn::Zero(tag));
+      const auto words = hn::Compress(hn::LoadU(tag, from + at), mask);
+      Word* place = to + std::exchange(kept, kept + hn::CountTrue(tag, mask));
+      return [=] { hn::StoreU(words, tag, place); };
+    });
+    return kept + plain_reader<Racing>::compact(from + i, wanted + i, count - i, to + kept);
+  }
+
+  template <unsigned Slots, bool HasValues, class Word>
+  static std::size_t gather(const Word* words, std::size_t count, Word* __restrict keys,
+                            Word* __restrict values) {
+    constexpr std::size_t stride = HasValues ? 2 * Slots : Slots;
+    constexpr hn::CappedTag<Word, 2 * Slots> tag;
+    const auto load = [&](const Word* first) {
+      if constexpr (hn::MaxLanes(tag) <= Slots) {
+        return hn::Load(tag, first);
+      } else {
+        const hn::Half<decltype(tag)> half;
+        return hn::Combine(tag, hn::Load(half, first + stride), hn::Load(half, first));
+      }
+    };
+    std::size_t size = 0;
+    const std::size_t slot = loads_first(count * Slots, hn::Lanes(tag), [&](std::size_t at) {
+      const Word* first = words + at / Slots * stride + at % Slots;
+      const auto used = hn::Ne(load(first), hn::Set(tag, ~Word{0}));
+      const auto some_keys = hn::Compress(load(first), used);
+      const auto some_values = hn::Compress(load(first + stride - Slots), used);
+      const std::size_t place = std::exchange(size, size + hn::CountTrue(tag, used));
+      return [=] {
+        hn::StoreU(some_keys, tag, keys + place);
+        if constexpr (HasValues) hn::StoreU(some_values, tag, values + place);
+      };
+    });
+    return size +
+           plain_reader<Racing>::template gather<Slots, HasValues>(
+               words + slot / Slots * stride, count - slot / Slots, keys + size, values + size);
   }
 };
 

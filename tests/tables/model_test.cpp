@@ -114,6 +114,19 @@ TEST_CASE("random calls on tables of many segments agree with the model", "[tabl
   }
 }
 
+TEST_CASE("threads that pick their rows agree with the model, also when the table fills",
+          "[table]") {
+  const bk::stream s{bk::device::cpu()};
+  const std::uint64_t seed = BYKEY_SEED(1);
+  const auto [index, threads] =
+      GENERATE(table<std::size_t, std::size_t>({{1, 64}, {5, 2}, {9, 3}}));
+  const thread_count scope{threads};
+  bk::table_type type = table_types[index];
+  type.grows = false;
+  modelled_table table{s, {s, type, 70'000, {.load_factor = 0.95}}};
+  run_random_calls(table, s, seed + index, 100'000, 120'000, 12);
+}
+
 TEST_CASE("repeats are merged among rows that find their home bucket full", "[table]") {
   const bk::stream s = BYKEY_STREAM();
   std::mt19937_64 random{BYKEY_SEED(1)};

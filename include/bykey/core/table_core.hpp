@@ -156,10 +156,7 @@ class table_core {
     }
   }
   BYKEY_INLINE void set_row_key(std::uint64_t position, cell key) const {
-    const mutable_cell stored = table_.row_key(position);
-    for (std::uint32_t index = 0; index < key.words(); ++index) {
-      stored.set_word(index, canonical_bits(key.word(index), table_.key_element));
-    }
+    table_.store_key(table_.row_key(position), key);
   }
 
   BYKEY_INLINE bucket_scan scan(std::uint32_t bucket, const query& key) const {

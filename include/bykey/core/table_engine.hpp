@@ -59,11 +59,11 @@ struct insert_batch {
   insert_batch slice(std::size_t offset, std::size_t most) const {
     insert_batch part = *this;
     part.count = count - offset < most ? count - offset : most;
-    part.keys = keys.from(offset);
-    part.values = values.from(offset);
+    part.keys.skip(offset);
+    part.values.skip(offset);
     if (mask != nullptr) part.mask += offset;
     if (inserted != nullptr) part.inserted += offset;
-    part.stored = stored.from(offset);
+    part.stored.skip(offset);
     part.continues = continues || offset > 0;
     return part;
   }
@@ -87,8 +87,8 @@ struct lookup_batch {
   lookup_batch slice(std::size_t offset, std::size_t most) const {
     lookup_batch part = *this;
     part.count = count - offset < most ? count - offset : most;
-    part.keys = keys.from(offset);
-    part.values = values.from(offset);
+    part.keys.skip(offset);
+    part.values.skip(offset);
     if (mask != nullptr) part.mask += offset;
     if (found != nullptr) part.found += offset;
     return part;

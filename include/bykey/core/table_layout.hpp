@@ -71,8 +71,9 @@ struct bucket_shape {
 
 /// Both ends included.
 struct hash_range {
-  std::uint32_t lowest, highest;
+  std::uint32_t lowest = 0, highest = ~0U;
 
+  BYKEY_INLINE bool is_whole() const { return highest - lowest == ~0U; }
   BYKEY_INLINE bool has(std::uint32_t hash) const { return hash - lowest <= highest - lowest; }
 };
 
@@ -133,6 +134,11 @@ struct table_ref {
 
   BYKEY_INLINE mutable_cell row_key(std::uint64_t position) const {
     return {rows + position * row_bytes, key_bytes, alignment_in(row_bytes | key_bytes)};
+  }
+  BYKEY_INLINE void store_key(mutable_cell stored, cell key) const {
+    for (std::uint32_t index = 0; index < key.words(); ++index) {
+      stored.set_word(index, canonical_bits(key.word(index), key_element));
+    }
   }
   BYKEY_INLINE mutable_cell row_value(std::uint64_t position) const {
     return {rows + position * row_bytes + value_offset, value_bytes, alignment_in(value_bytes)};

@@ -11,6 +11,7 @@
 
 #include <bykey/core/table_core.hpp>
 #include <bykey/core/table_engine.hpp>
+#include <bykey/cpu/partition.hpp>
 
 #define BYKEY_LOOP __attribute__((always_inline)) inline
 
@@ -34,6 +35,31 @@ struct plain_reader : word_reader<Racing> {
     Word& target = words[lowest_bit(slot | 1U << (Slots - 1))];
     const Word kept = Word{slot != 0} - 1;
     target = (target & kept) | (value & ~kept);
+  }
+
+  /// Copies the words whose flag is 1 to the front of `to`, which has room for all and may be
+  /// `from`. Returns how many.
+  template <class Word>
+  BYKEY_LOOP static std::size_t compact(const Word* from, const flag* wanted, std::size_t count,
+                                        Word* to) {
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < count; kept += wanted[i++]) to[kept] = from[i];
+    return kept;
+  }
+
+  /// Copies the keys of `count` buckets and their values, and returns how many. The outputs have
+  /// room for all slots.
+  template <unsigned Slots, bool HasValues, class Word>
+  BYKEY_LOOP static std::size_t gather(const Word* words, std::size_t count, Word* __restrict keys,
+                                       Word* __restrict values) {
+    std::size_t size = 0;
+    for (; count > 0; --count, words += HasValues ? 2 * Slots : Slots) {
+      for (unsigned slot = 0; slot < Slots; size += words[slot++] != ~Word{0}) {
+        keys[size] = words[slot];
+        if constexpr (HasValues) values[size] = words[Slots + slot];
+      }
+    }
+    return size;
   }
 };
 
@@ -87,35 +113,25 @@ BYKEY_LOOP void write_words(mutable_field to, const Word* words, std::size_t cou
   for (std::size_t i = 0; i < count; ++i) to[i].set_word(0, words[i]);
 }
 
-/// As `mutable_cell::assign`, in fewer steps: the last piece overlaps the one before.
-BYKEY_LOOP void copy_cell(mutable_cell to, cell from) {
-  const auto in_pieces = [&](std::uint32_t piece) __attribute__((always_inline)) {
-    for (std::uint32_t at = 0; at + piece < to.bytes; at += piece)
-      std::memcpy(to.data + at, from.data + at, piece);
-    std::memcpy(to.data + to.bytes - piece, from.data + to.bytes - piece, piece);
-  };
-  if (to.bytes < 4 || to.bytes > 128) return to.assign(from);
-  to.bytes >= 16 ? in_pieces(16) : to.bytes >= 8 ? in_pieces(8) : in_pieces(4);
+/// About the number of misses that a core's L2 cache keeps in flight.
+inline constexpr std::size_t prefetch_distance = 64;
+
+/// Calls `visit(i)` for each i below `count`, and if `is_far`, `fetch(i)` well before.
+template <std::size_t Distance = prefetch_distance, class Fetch, class Visit>
+BYKEY_LOOP void with_prefetch(bool is_far, std::size_t count, const Fetch& fetch,
+                              const Visit& visit) {
+  std::size_t i = 0;
+  if (is_far) {
+    for (std::size_t early = 0; early < std::min(Distance, count); ++early) fetch(early);
+    for (; i + Distance < count; ++i) {
+      fetch(i + Distance);
+      visit(i);
+    }
+  }
+  for (; i < count; ++i) visit(i);
 }
 
-/// Whether equal keys have equal bytes, and those are compared.
-template <class Layout>
-BYKEY_LOOP bool has_plain_keys(const table_ref& table) {
-  return Layout::keys::equal_means_identical && !is_floating(table.key_element);
-}
-
-template <class Layout>
-BYKEY_LOOP bool row_has_key(const table_ref& table, std::uint64_t position, cell key) {
-  const cell stored = table.row_key(position);
-  if (!has_plain_keys<Layout>(table) || key.bytes < 8)
-    return Layout::keys::equal(key, stored, table);
-  const auto differ = [&](std::uint32_t at) {
-    return load_as<std::uint64_t>(key.data + at) ^ load_as<std::uint64_t>(stored.data + at);
-  };
-  std::uint64_t bits = differ(key.bytes - 8);
-  for (std::uint32_t at = 0; at + 8 < key.bytes; at += 8) bits |= differ(at);
-  return bits == 0;
-}
+BYKEY_LOOP void prefetch_to_l2(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 /// Calls `visit(i)` for each flag that is 1. It zeroes the 8 flags after the last.
 template <class Visit>
@@ -140,9 +156,22 @@ BYKEY_LOOP void for_each_set(flag* flags, std::size_t count, const Visit& visit)
 struct row_list {
   /// Lists the flags that are 1, as `for_each_set` does.
   BYKEY_LOOP void assign(flag* flags, std::size_t count) {
+    flag all = 1;
+    for (std::size_t i = 0; i < count; ++i) all &= flags[i];
+    if (all != 0) {
+      for (std::size_t i = 0; i < count; ++i) rows[i] = i;
+      size = count;
+      return;
+    }
     std::size_t listed = 0;
     for_each_set(flags, count, [&](std::size_t i) { rows[listed++] = i; });
     size = listed;
+  }
+  template <class Wanted>
+  BYKEY_LOOP void assign_if(std::size_t count, const Wanted& wanted) {
+    flag flags[block_items + 8];
+    for (std::size_t i = 0; i < count; ++i) flags[i] = wanted(i);
+    assign(flags, count);
   }
   template <class Wanted>
   BYKEY_LOOP void keep_if(const Wanted& wanted) {

@@ -10,7 +10,7 @@ namespace bykey::detail::cpu {
 struct insert_loops {
   std::size_t item_bytes;
   std::size_t (*pack)(const table_ref&, const insert_batch&, std::size_t first, std::size_t count,
-                      void* items);
+                      hash_range, void* items);
   void (*sort)(const table_ref&, const insert_batch&, std::size_t first, std::size_t count,
                region_map regions, void* sorted, std::uint16_t* starts);
   insert_counts (*insert)(const table_ref&, const insert_batch&, void* items, std::size_t count,
@@ -44,49 +44,50 @@ using fast_item = std::conditional_t<Layout::has_rows, row_item<Layout>, word_it
 // NOLINTBEGIN(bugprone-macro-parentheses)
 /// Defines `name<Layout, Item>`, whose members are the loops with `Reader<racing>`. It is a macro
 /// because a function takes its instruction set from the place where it is written.
-#define BYKEY_DEFINE_TABLE_LOOPS(name, Reader)                                                    \
-  template <class Layout, class Item = fast_item<Layout>>                                         \
-  struct name {                                                                                   \
-    [[gnu::flatten]] static std::size_t lookup(const table_ref& table,                            \
-                                               const lookup_batch& batch) {                       \
-      return lookup_block<Layout, Reader<false>>(table, batch);                                   \
-    }                                                                                             \
-    template <bool Racing>                                                                        \
-    [[gnu::flatten]] static std::size_t erase(const table_ref& table, field keys,                 \
-                                              std::size_t count) {                                \
-      return erase_block<Layout, Reader<Racing>>(table, keys, count);                             \
-    }                                                                                             \
-    [[gnu::flatten]] static std::size_t rehash(const table_ref& from, const table_ref& to,        \
-                                               std::uint32_t begin, std::uint32_t end) {          \
-      return rehash_segments<Layout, Reader<false>>(from, to, begin, end);                        \
-    }                                                                                             \
-    [[gnu::flatten]] static std::size_t gather(const table_ref& table, std::size_t first,         \
-                                               std::size_t count, void* keys, void* values) {     \
-      using word = typename Layout::word;                                                         \
-      return gather_words<Layout, Reader<false>>(table, first, count, static_cast<word*>(keys),   \
-                                                 static_cast<word*>(values));                     \
-    }                                                                                             \
-    [[gnu::flatten]] static std::size_t pack(const table_ref& table, const insert_batch& batch,   \
-                                             std::size_t first, std::size_t count, void* items) { \
-      return pack_block<Layout, Reader<false>>(table, batch, first, count,                        \
-                                               static_cast<Item*>(items));                        \
-    }                                                                                             \
-    [[gnu::flatten]] static void sort(const table_ref& table, const insert_batch& batch,          \
-                                      std::size_t first, std::size_t count, region_map regions,   \
-                                      void* sorted, std::uint16_t* starts) {                      \
-      sort_tile<Layout, Reader<false>>(table, batch, first, count, regions,                       \
-                                       static_cast<Item*>(sorted), starts);                       \
-    }                                                                                             \
-    [[gnu::flatten]] static insert_counts insert(const table_ref& table,                          \
-                                                 const insert_batch& batch, void* items,          \
-                                                 std::size_t count, std::size_t room) {           \
-      return insert_block<Layout, Reader<false>>(table, batch, static_cast<Item*>(items), count,  \
-                                                 room);                                           \
-    }                                                                                             \
-    static insert_loops inserting() { return {sizeof(Item), pack, sort, insert}; }                \
-    static fast_loops all() {                                                                     \
-      return {lookup, erase<false>, erase<true>, rehash, gather, inserting()};                    \
-    }                                                                                             \
+#define BYKEY_DEFINE_TABLE_LOOPS(name, Reader)                                                   \
+  template <class Layout, class Item = fast_item<Layout>>                                        \
+  struct name {                                                                                  \
+    [[gnu::flatten]] static std::size_t lookup(const table_ref& table,                           \
+                                               const lookup_batch& batch) {                      \
+      return lookup_block<Layout, Reader<false>>(table, batch);                                  \
+    }                                                                                            \
+    template <bool Racing>                                                                       \
+    [[gnu::flatten]] static std::size_t erase(const table_ref& table, field keys,                \
+                                              std::size_t count) {                               \
+      return erase_block<Layout, Reader<Racing>>(table, keys, count);                            \
+    }                                                                                            \
+    [[gnu::flatten]] static std::size_t rehash(const table_ref& from, const table_ref& to,       \
+                                               std::uint32_t begin, std::uint32_t end) {         \
+      return rehash_segments<Layout, Reader<false>>(from, to, begin, end);                       \
+    }                                                                                            \
+    [[gnu::flatten]] static std::size_t gather(const table_ref& table, std::size_t first,        \
+                                               std::size_t count, void* keys, void* values) {    \
+      using word = typename Layout::word;                                                        \
+      return gather_words<Layout, Reader<false>>(table, first, count, static_cast<word*>(keys),  \
+                                                 static_cast<word*>(values));                    \
+    }                                                                                            \
+    [[gnu::flatten]] static std::size_t pack(const table_ref& table, const insert_batch& batch,  \
+                                             std::size_t first, std::size_t count,               \
+                                             hash_range hashes, void* items) {                   \
+      return pack_block<Layout, Reader<false>>(table, batch, first, count, hashes,               \
+                                               static_cast<Item*>(items));                       \
+    }                                                                                            \
+    [[gnu::flatten]] static void sort(const table_ref& table, const insert_batch& batch,         \
+                                      std::size_t first, std::size_t count, region_map regions,  \
+                                      void* sorted, std::uint16_t* starts) {                     \
+      sort_tile<Layout, Reader<false>>(table, batch, first, count, regions,                      \
+                                       static_cast<Item*>(sorted), starts);                      \
+    }                                                                                            \
+    [[gnu::flatten]] static insert_counts insert(const table_ref& table,                         \
+                                                 const insert_batch& batch, void* items,         \
+                                                 std::size_t count, std::size_t room) {          \
+      return insert_block<Layout, Reader<false>>(table, batch, static_cast<Item*>(items), count, \
+                                                 room);                                          \
+    }                                                                                            \
+    static insert_loops inserting() { return {sizeof(Item), pack, sort, insert}; }               \
+    static fast_loops all() {                                                                    \
+      return {lookup, erase<false>, erase<true>, rehash, gather, inserting()};                   \
+    }                                                                                            \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -33,38 +33,36 @@ BYKEY_LOOP void apply_words(const key_placer<Layout, Reader>& placed, const comb
   }
 }
 
-/// Gives the keys of a row layout the values `value_of(i)`.
-template <class Layout, class Reader, class ValueOf>
-BYKEY_LOOP void update_rows(const key_placer<Layout, Reader>& placed, const table_ref& table,
-                            const insert_batch& batch, std::size_t count, const ValueOf& value_of) {
-  const auto fetch = [&](std::size_t i) __attribute__((always_inline)) {
-    prefetch_bytes(value_of(i).data, std::min(table.value_bytes, 256U));
-  };
-  const auto update = [&](std::size_t i) __attribute__((always_inline)) {
-    if (placed.is_rejected(i)) {
-      if (batch.stored.data != nullptr) std::memset(batch.stored[i].data, 0, batch.stored.bytes);
-      return;
-    }
-    const mutable_cell stored = table.row_value(placed.position(i));
-    if (placed.is_new[i] != 0 || batch.action == on_present::assign) {
-      copy_cell(stored, value_of(i));
-    } else if (batch.action == on_present::apply) {
-      batch.combine.on_cpu(batch.combine, stored.data, value_of(i).data);
-    }
-    if (batch.stored.data != nullptr) copy_cell(batch.stored[i], stored);
-  };
-  with_prefetch<prefetch_distance / 2>(has_far_rows(table), count, fetch, update);
+/// Gives the i-th key of a row layout the value `values[row_of(i)]`.
+template <class Layout, class Reader, class RowOf>
+BYKEY_LOOP void update_rows(key_placer<Layout, Reader>& placed, const table_ref& table,
+                            const insert_batch& batch, std::size_t count, field values,
+                            const RowOf& row_of) {
+  const auto has_slot = [&](std::size_t i) { return !placed.is_rejected(i); };
+  const bool assigns = batch.action == on_present::assign;
+  row_pairs pairs{table};
+  placed.pair_rows(
+      pairs, count, [&](std::size_t i) { return placed.is_new[i] | (assigns & has_slot(i)); },
+      row_of);
+  pairs.write_values(values);
+  if (batch.action == on_present::apply) {
+    placed.pair_rows(
+        pairs, count, [&](std::size_t i) { return (placed.is_new[i] == 0) & has_slot(i); }, row_of);
+    pairs.combine_values(batch.combine, values);
+  }
+  if (batch.stored.data == nullptr) return;
+  std::memset(batch.stored.data, 0, count * batch.stored.bytes);
+  placed.pair_rows(pairs, count, has_slot, row_of);
+  pairs.read_values(batch.stored);
 }
 
 /// Inserts a block of items, adding at most `room` keys, and moves the items that it rejects to the
 /// front, in order. Without `items` it takes the batch's own rows, and can write `stored`.
 template <class Layout, class Reader, class Item>
-BYKEY_LOOP insert_counts insert_block(const table_ref& shared_table,
-                                      const insert_batch& shared_batch, Item* items,
-                                      std::size_t count, std::size_t room) {
+BYKEY_LOOP insert_counts insert_block(const table_ref& shared_table, const insert_batch& batch,
+                                      Item* items, std::size_t count, std::size_t room) {
   using word = typename Layout::word;
   if (count == 0) return {};
-  const insert_batch batch = shared_batch;
   const table_core<Layout, Reader> core{shared_table};
   const table_ref& table = core.ref();
   const auto row_of = [&](std::size_t i) -> std::size_t {
@@ -100,8 +98,7 @@ BYKEY_LOOP insert_counts insert_block(const table_ref& shared_table,
     }
   }
   key_placer placed{core, keys, values, batch.action == on_present::assign};
-  const insert_counts counts =
-      placed.place(count, room, [&](std::size_t i) { return batch.keys[row_of(i)]; });
+  const insert_counts counts = placed.place(count, room, batch.keys, row_of);
 
   if constexpr (Layout::has_rows) {
     std::uint64_t numbers[block_items];
@@ -111,8 +108,7 @@ BYKEY_LOOP insert_counts insert_block(const table_ref& shared_table,
         numbers[i] = next;
       cells = {cell_of(numbers).data, sizeof numbers[0], table.value_bytes};
     }
-    if (table.value_bytes > 0)
-      update_rows(placed, table, batch, count, [&](std::size_t i) { return cells[row_of(i)]; });
+    if (table.value_bytes > 0) update_rows(placed, table, batch, count, cells, row_of);
   } else if constexpr (Layout::has_value_words) {
     if (batch.action == on_present::apply && counts.present > 0)
       apply_words(placed, batch.combine, values, count, counts);

@@ -1,42 +1,13 @@
 // The inner loops of lookups and of erasing on the CPU.
 #pragma once
 
-#include <bykey/cpu/partition.hpp>
-#include <bykey/cpu/table_block.hpp>
+#include <bykey/cpu/table_rows.hpp>
 
 namespace bykey::detail::cpu {
-
-/// About the number of misses that a core's L2 cache keeps in flight.
-inline constexpr std::size_t prefetch_distance = 64;
 
 /// One bit for each slot of a bucket.
 template <class Layout>
 using slot_mask = std::conditional_t<(Layout::slots > 8), std::uint16_t, std::uint8_t>;
-
-/// Calls `visit(i)` for each i below `count`, and if `is_far`, `fetch(i)` well before.
-template <std::size_t Distance = prefetch_distance, class Fetch, class Visit>
-BYKEY_LOOP void with_prefetch(bool is_far, std::size_t count, const Fetch& fetch,
-                              const Visit& visit) {
-  std::size_t i = 0;
-  if (is_far) {
-    for (std::size_t early = 0; early < std::min(Distance, count); ++early) fetch(early);
-    for (; i + Distance < count; ++i) {
-      fetch(i + Distance);
-      visit(i);
-    }
-  }
-  for (; i < count; ++i) visit(i);
-}
-
-BYKEY_LOOP void prefetch_to_l2(const void* address) { __builtin_prefetch(address, 0, 2); }
-
-BYKEY_LOOP bool has_far_rows(const table_ref& table) {
-  return table.slot_count() * table.row_bytes > near_table_bytes;
-}
-
-BYKEY_LOOP void prefetch_row(const table_ref& table, std::uint64_t position) {
-  prefetch_bytes(table.row_key(position).data, std::min(table.row_bytes, 256U));
-}
 
 /// Whether the tags rule out most of a block's first keys.
 template <class Layout>
@@ -131,31 +102,29 @@ BYKEY_LOOP bool locate(const table_core<Layout, Reader>& core, key_block<Layout>
   return is_sure;
 }
 
-/// Calls `visit(i, position)` in order for the keys of a row layout that are present.
-template <class Core, class Layout, class Visit>
-BYKEY_LOOP void for_each_row_found(const Core& core, const key_block<Layout>& block, field keys,
-                                   const slot_mask<Layout>* matches, const Visit& visit) {
-  const table_ref& table = core.ref();
-  flag likely[block_items + 8];
-  for (std::size_t i = 0; i < block.count; ++i) likely[i] = matches[i] != 0;
-  row_list listed;
-  listed.assign(likely, block.count);
-  const auto place_of = [&](std::size_t i) {
-    return Core::position_of(block.buckets[i], lowest_bit(matches[i]));
+/// For a row layout, after `locate`: makes the matches sure, and pairs their rows with `keys`.
+template <class Core, class Layout>
+BYKEY_LOOP void confirm_rows(const Core& core, key_block<Layout>& block, field keys,
+                             slot_mask<Layout>* matches, row_pairs& pairs) {
+  row_list likely;
+  const auto pair_matches = [&]() __attribute__((always_inline)) {
+    likely.assign_if(block.count, [&](std::size_t i) { return matches[i] != 0; });
+    const auto place_of = [&](std::size_t n) {
+      return Core::position_of(block.buckets[likely[n]], lowest_bit(matches[likely[n]]));
+    };
+    pairs.assign(likely.size, place_of, [&](std::size_t n) { return likely[n]; });
   };
-  with_prefetch<prefetch_distance / 2>(
-      has_far_rows(table), listed.size,
-      [&](std::size_t n)
-          __attribute__((always_inline)) { prefetch_row(table, place_of(listed[n])); },
-      [&](std::size_t n) __attribute__((always_inline)) {
-        const std::size_t i = listed[n];
-        std::uint64_t position = place_of(i);
-        if (!row_has_key<Layout>(table, position, keys[i])) [[unlikely]] {
-          position = core.with_holes().find(core.query_for(keys[i]));
-          if (!is_position(position)) return;
-        }
-        visit(i, position);
-      });
+  pair_matches();
+  row_list unequal;
+  pairs.list_unequal<typename Layout::keys>(keys, unequal);
+  if (unequal.size == 0) return;
+  for (std::size_t n = 0; n < unequal.size; ++n) {
+    const std::size_t i = likely[unequal[n]];
+    const std::uint64_t position = core.with_holes().find(core.query_for(keys[i]));
+    block.buckets[i] = position / Layout::slots;
+    matches[i] = is_position(position) ? 1U << position % Layout::slots : 0;
+  }
+  pair_matches();
 }
 
 /// Answers a batch of at most `block_items` keys. Returns how many it found.
@@ -177,28 +146,20 @@ BYKEY_LOOP std::size_t lookup_block(const table_ref& table, const lookup_batch& 
     for (std::size_t i = 0; i < count; ++i) matches[i] = batch.mask[i] != 0 ? matches[i] : 0;
   }
 
-  flag found_copy[block_items + 8];
-  std::uint32_t hits = 0;
-  if constexpr (Layout::has_rows) {
-    flag* missing = found_copy;
-    std::fill_n(missing, count, 1);
-    for_each_row_found(core, keys, batch.keys, matches,
-                       [&](std::size_t i, std::uint64_t position) __attribute__((always_inline)) {
-                         ++hits;
-                         missing[i] = 0;
-                         if (batch.values.data == nullptr) return;
-                         copy_cell(batch.values[i], core.value_at(position));
-                       });
-    if (batch.found != nullptr) {
-      for (std::size_t i = 0; i < count; ++i) batch.found[i] = missing[i] ^ 1;
-    }
-    if (batch.values.data == nullptr) return hits;
-    for_each_set(missing, count, [&](std::size_t i) { batch.answer(i, core, false, absent); });
-  } else {
-    flag* __restrict found = batch.found != nullptr ? batch.found : found_copy;
-    for (std::size_t i = 0; i < count; ++i) hits += found[i] = matches[i] != 0;
-    if (!Layout::has_value_words || batch.values.data == nullptr) return hits;
+  row_pairs pairs{table};
+  if constexpr (Layout::has_rows) confirm_rows(core, keys, batch.keys, matches, pairs);
 
+  flag found_copy[block_items + 8];
+  flag* __restrict found = batch.found != nullptr ? batch.found : found_copy;
+  std::uint32_t hits = 0;
+  for (std::size_t i = 0; i < count; ++i) hits += found[i] = matches[i] != 0;
+  if (batch.values.data == nullptr) return hits;
+
+  if constexpr (Layout::has_rows) {
+    pairs.read_values(batch.values);
+    for (std::size_t i = 0; i < count; ++i) found_copy[i] = matches[i] == 0;
+    for_each_set(found_copy, count, [&](std::size_t i) { batch.answer(i, core, false, absent); });
+  } else if constexpr (Layout::has_value_words) {
     const bool in_place = batch.values.holds<word>();
     word* __restrict values = in_place ? reinterpret_cast<word*>(batch.values.data) : keys.copy;
     const auto fallback = static_cast<word>(batch.fallback_word);
@@ -230,19 +191,16 @@ BYKEY_LOOP std::size_t erase_block(const table_ref& table, field from, std::size
   keys.template read<Reader>(core.ref(), from, count);
   slot_mask<Layout> matches[block_items];
   locate(core, keys, true, matches);
-  std::size_t erased = 0;
-  const auto vacate = [&](std::size_t i, std::uint64_t position) __attribute__((always_inline)) {
-    erased += core.vacate(position, keys.words[i]);
-  };
   if constexpr (Layout::has_rows) {
-    for_each_row_found(core, keys, from, matches, vacate);
-  } else {
-    flag found[block_items + 8];
-    for (std::size_t i = 0; i < keys.count; ++i) found[i] = matches[i] != 0;
-    for_each_set(found, keys.count, [&](std::size_t i) __attribute__((always_inline)) {
-      vacate(i, core.position_of(keys.buckets[i], lowest_bit(matches[i])));
-    });
+    row_pairs pairs{table};
+    confirm_rows(core, keys, from, matches, pairs);
   }
+  flag found[block_items + 8];
+  for (std::size_t i = 0; i < keys.count; ++i) found[i] = matches[i] != 0;
+  std::size_t erased = 0;
+  for_each_set(found, keys.count, [&](std::size_t i) __attribute__((always_inline)) {
+    erased += core.vacate(core.position_of(keys.buckets[i], lowest_bit(matches[i])), keys.words[i]);
+  });
   return erased;
 }
 

@@ -18,9 +18,10 @@ class key_placer {
                         bool assigns)
       : core_{core}, keys_{keys}, values_{values}, assigns_{assigns} {}
 
-  /// Adds at most `room` of `rows` keys. A row layout gets them from `key_of(i)`.
-  template <class KeyOf>
-  BYKEY_LOOP insert_counts place(std::size_t rows, std::size_t room, const KeyOf& key_of) {
+  /// Adds at most `room` of `rows` keys. A row layout gets the i-th from `cells[row_of(i)]`.
+  template <class RowOf>
+  BYKEY_LOOP insert_counts place(std::size_t rows, std::size_t room, field cells,
+                                 const RowOf& row_of) {
     const std::size_t count = keys_.count;
     if (Layout::has_value_words && assigns_) values_ += rows - count;
     std::fill_n(is_new, count, 0);
@@ -29,7 +30,7 @@ class key_placer {
     } else if (find_present() && room >= left_.size) {
       claim_from_home(left_.size, [left = &left_](std::size_t n) { return (*left)[n]; });
     }
-    if constexpr (Layout::has_rows) settle_rows(key_of);
+    if constexpr (Layout::has_rows) settle_rows(cells, row_of);
 
     std::uint32_t inserted = 0;
     for (std::size_t i = 0; i < count; ++i) inserted += is_new[i];
@@ -37,7 +38,7 @@ class key_placer {
     for (std::size_t n = 0; n < left_.size; ++n) {
       const std::size_t i = left_[n];
       auto query = keys_.query(core_.ref(), i);
-      if constexpr (Layout::has_rows) query.key = key_of(i);
+      if constexpr (Layout::has_rows) query.key = cells[row_of(i)];
       rejected += !place_alone(i, query, inserted < room);
       inserted += is_new[i];
     }
@@ -59,6 +60,16 @@ class key_placer {
     return core_.keys_of(keys_.buckets[i])[Layout::slots + lowest_bit(slots_[i])];
   }
 
+  /// Pairs the row of each of the `count` keys that is `wanted(i)` with `row_of(i)`.
+  template <class Wanted, class RowOf>
+  BYKEY_LOOP void pair_rows(row_pairs& pairs, std::size_t count, const Wanted& wanted,
+                            const RowOf& row_of) {
+    left_.assign_if(count, wanted);
+    pairs.assign(
+        left_.size, [&](std::size_t n) { return position(left_[n]); },
+        [&](std::size_t n) { return row_of(left_[n]); });
+  }
+
   flag is_new[block_items + 8];
 
  private:
@@ -76,10 +87,7 @@ class key_placer {
   }
 
   BYKEY_LOOP void list_unsettled() {
-    const std::size_t size = keys_.count;
-    flag unsettled[block_items + 8];
-    for (std::size_t i = 0; i < size; ++i) unsettled[i] = slots_[i] == 0;
-    left_.assign(unsettled, size);
+    left_.assign_if(keys_.count, [&](std::size_t i) { return slots_[i] == 0; });
   }
 
   /// Settles the keys that are present, and only reads their lines unless it assigns. Returns
@@ -174,31 +182,17 @@ class key_placer {
   }
 
   /// Writes the keys that are new, and leaves those whose fingerprint alone matched.
-  template <class KeyOf>
-  BYKEY_LOOP void settle_rows(const KeyOf& key_of) {
-    const table_ref table = core_.ref();
-    const std::size_t size = keys_.count;
-    const auto for_each_flagged = [&](flag* flags,
-                                      const auto& visit) __attribute__((always_inline)) {
-      left_.assign(flags, size);
-      const auto fetch = [&](std::size_t n) __attribute__((always_inline)) {
-        prefetch_row(table, position(left_[n]));
-        prefetch_bytes(key_of(left_[n]).data, table.key_bytes);
-      };
-      with_prefetch<prefetch_distance / 2>(has_far_rows(table), left_.size, fetch,
-                                           [&](std::size_t n)
-                                               __attribute__((always_inline)) { visit(left_[n]); });
-    };
+  template <class RowOf>
+  BYKEY_LOOP void settle_rows(field cells, const RowOf& row_of) {
+    row_pairs pairs{core_.ref()};
     // A key may have matched the fingerprint of a later one, so all writing comes first.
-    for_each_flagged(is_new, [&](std::size_t i) __attribute__((always_inline)) {
-      if (is_floating(table.key_element)) return core_.set_row_key(position(i), key_of(i));
-      copy_cell(table.row_key(position(i)), key_of(i));
-    });
-    flag matched[block_items + 8];
-    for (std::size_t i = 0; i < size; ++i) matched[i] = (slots_[i] != 0) & (is_new[i] == 0);
-    for_each_flagged(matched, [&](std::size_t i) __attribute__((always_inline)) {
-      if (!row_has_key<Layout>(table, position(i), key_of(i))) slots_[i] = 0;
-    });
+    pair_rows(pairs, keys_.count, [&](std::size_t i) { return is_new[i]; }, row_of);
+    pairs.write_keys(cells);
+    const auto matched = [&](std::size_t i) { return (slots_[i] != 0) & (is_new[i] == 0); };
+    pair_rows(pairs, keys_.count, matched, row_of);
+    row_list unequal;
+    pairs.list_unequal<typename Layout::keys>(cells, unequal);
+    for (std::size_t n = 0; n < unequal.size; ++n) slots_[left_[unequal[n]]] = 0;
     list_unsettled();
   }
 

@@ -12,34 +12,9 @@ namespace bykey::detail::cpu {
 template <class Layout, class Reader, class Word>
 BYKEY_LOOP std::size_t gather_words(const table_ref& table, std::size_t first, std::size_t count,
                                     Word* __restrict keys, Word* __restrict values) {
-  constexpr unsigned slots = Layout::slots;
-  const table_core<Layout, Reader> core{table};
-  std::size_t size = 0;
-  if (core.has_holes()) {
-    for (std::size_t bucket = first; bucket < first + count; ++bucket) {
-      const Word* words = core.keys_of(bucket);
-      for (unsigned slot = 0; slot < slots; ++slot) {
-        keys[size] = words[slot];
-        if constexpr (Layout::has_value_words) values[size] = words[slots + slot];
-        size += words[slot] != core.empty;
-      }
-    }
-    return size;
-  }
-  // A bucket's keys come before its empty slots, which the next bucket overwrites. Counting comes
-  // first, so that the stores have their addresses early.
-  slot_mask<Layout> empties[block_items / slots];
-  const Word* words = core.keys_of(first);
-  constexpr std::size_t stride = shape_of<Layout>.bytes() / sizeof(Word);
-  for (std::size_t i = 0; i < count; ++i)
-    empties[i] = Reader::template scan<slots>(words + i * stride, core.empty, Word{0}).empties;
-  for (std::size_t i = 0; i < count; ++i, words += stride) {
-    std::memcpy(keys + size, words, slots * sizeof(Word));
-    if constexpr (Layout::has_value_words)
-      std::memcpy(values + size, words + slots, slots * sizeof(Word));
-    size += lowest_bit(empties[i] | 1U << slots);
-  }
-  return size;
+  const Word* buckets = table_core<Layout, Reader>{table}.keys_of(first);
+  return Reader::template gather<Layout::slots, Layout::has_value_words>(buckets, count, keys,
+                                                                         values);
 }
 
 /// The most buckets that `rehash_segments` fills at once.

@@ -1,7 +1,8 @@
 // Sorting a tile of an insert's rows by table region, on the CPU.
 #pragma once
 
-#include <bykey/cpu/partition.hpp>
+#include <numeric>
+
 #include <bykey/cpu/table_block.hpp>
 
 namespace bykey::detail::cpu {
@@ -32,34 +33,53 @@ struct row_item {
   BYKEY_LOOP std::uint32_t hash_under(std::uint64_t) const { return hash; }
 };
 
-/// Makes items of `count` rows, at most a block, leaving out what the mask does. Returns how many.
+/// Makes items of `count` rows, at most a block, leaving out what the mask does and the keys of
+/// other `hashes`. Returns how many.
 template <class Layout, class Reader, class Item>
 BYKEY_LOOP std::size_t pack_block(const table_ref& table, const insert_batch& batch,
-                                  std::size_t first, std::size_t count, Item* __restrict items) {
-  typename Layout::word key_copy[block_items];
-  const auto row = static_cast<std::uint32_t>(first);
+                                  std::size_t first, std::size_t count, hash_range hashes,
+                                  Item* __restrict items) {
+  using word = typename Layout::word;
+  if (count == 0) return 0;
+  word key_copy[block_items];
+  const word* keys = key_copy;
+  std::uint32_t hash[block_items];
+  const bool leaves_out = batch.mask != nullptr || !hashes.is_whole();
   if constexpr (Layout::has_rows) {
-    std::uint32_t hashes[block_items];
-    hash_rows<Layout, Reader>(table, batch.keys.from(first), count, key_copy, hashes);
-    for (std::uint32_t i = 0; i < count; ++i) items[i] = {{key_copy[i]}, hashes[i], row + i};
+    hash_rows<Layout, Reader>(table, batch.keys.from(first), count, key_copy, hash);
   } else {
-    const auto* keys = words_of<Reader>(batch.keys.from(first), count, table.key_element, key_copy);
-    if constexpr (Item::has_row) {
-      for (std::uint32_t i = 0; i < count; ++i)
-        items[i] = {{keys[i]}, hash_word(keys[i], table.seed), row + i};
-    } else if constexpr (Layout::has_value_words) {
-      typename Layout::word value_copy[block_items];
-      const auto* values = words_of<Reader>(batch.values.from(first), count, {}, value_copy);
-      for (std::size_t i = 0; i < count; ++i) items[i] = {{keys[i], values[i]}};
-    } else {
-      for (std::size_t i = 0; i < count; ++i) items[i] = {{keys[i]}};
+    keys = words_of<Reader>(batch.keys.from(first), count, table.key_element, key_copy);
+    if (Item::has_row || leaves_out) {
+      for (std::size_t i = 0; i < count; ++i) hash[i] = hash_word(keys[i], table.seed);
     }
   }
-  if (batch.mask == nullptr) return count;
-  std::size_t kept = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    items[kept] = items[i];
-    kept += batch.mask[first + i] != 0;
+
+  flag wanted[block_items];
+  std::size_t kept = count;
+  const auto keep = [&]<class Word>(const Word* from, Word* to) __attribute__((always_inline)) {
+    if (!leaves_out) return from;
+    kept = Reader::compact(from, wanted, count, to);
+    return static_cast<const Word*>(to);
+  };
+  if (leaves_out) {
+    for (std::size_t i = 0; i < count; ++i) wanted[i] = hashes.has(hash[i]);
+  }
+  if (batch.mask != nullptr) {
+    for (std::size_t i = 0; i < count; ++i) wanted[i] &= batch.mask[first + i] != 0;
+  }
+  keys = keep(keys, key_copy);
+  if constexpr (Item::has_row) {
+    std::uint32_t rows[block_items];
+    std::iota(rows, rows + count, static_cast<std::uint32_t>(first));
+    keep(hash, hash);
+    keep(rows, rows);
+    for (std::size_t i = 0; i < kept; ++i) items[i] = {{keys[i]}, hash[i], rows[i]};
+  } else if constexpr (Layout::has_value_words) {
+    word copy[block_items];
+    const word* values = keep(words_of<Reader>(batch.values.from(first), count, {}, copy), copy);
+    for (std::size_t i = 0; i < kept; ++i) items[i] = {{keys[i], values[i]}};
+  } else {
+    for (std::size_t i = 0; i < kept; ++i) items[i] = {{keys[i]}};
   }
   return kept;
 }
@@ -82,8 +102,8 @@ BYKEY_LOOP void sort_tile(const table_ref& table, const insert_batch& batch, std
   tile_sorter<tile_items> sorter{regions.count};
   for (const bool counting : {true, false}) {
     for (std::size_t at = 0; at < count; at += block_items) {
-      const std::size_t size = pack_block<Layout, Reader>(table, batch, first + at,
-                                                          std::min(block_items, count - at), items);
+      const std::size_t size = pack_block<Layout, Reader>(
+          table, batch, first + at, std::min(block_items, count - at), {}, items);
       if (counting) {
         sorter.count(size, sorted, [&](std::size_t i) __attribute__((always_inline)) {
           return scale(items[i].hash_under(seed), segments) >> regions.shift;
