@@ -76,9 +76,10 @@ std::size_t table::most_new_keys(const char* name, const stream& s, const insert
         estimate_distinct(s, batch.keys, blueprint_.key_element, batch.count, batch.mask, present);
     return std::min(batch.count, static_cast<std::size_t>(estimate * seven_standard_errors) + 8);
   };
-  // Where the batch dwarfs the table, keys that are present make little difference.
-  const std::size_t distinct = batch.count / 8 > size ? bound(nullptr) : batch.count;
-  if (size + distinct <= capacity() || distinct / 8 > size) return distinct;
+  // Where the batch alone outgrows the table, keys that are present make little difference.
+  const std::size_t beyond = capacity() + capacity() / 4;
+  const std::size_t distinct = batch.count > beyond || size == 0 ? bound(nullptr) : batch.count;
+  if (size + distinct <= capacity() || distinct > beyond || size == 0) return distinct;
   // Nor do they where growing for them costs less than another pass over the rows.
   if (device_.is_cpu() && distinct < batch.count / 4) return distinct;
 

@@ -22,6 +22,8 @@ constexpr std::size_t cached_table_bytes = 64 << 20;
 constexpr std::size_t fewest_sorted_items = 4 * tile_items;
 /// Each of them hashes every key, so with more the sort is less work.
 constexpr std::size_t most_pickers = 4;
+/// After so many rows they share out the room afresh.
+constexpr std::size_t picked_items = 4 * tile_items;
 /// A `row_item` has 32 bits for its row.
 constexpr std::size_t most_slice_items = std::size_t{1} << 31;
 
@@ -70,7 +72,7 @@ void fetch_segments(const table_ref& table, std::size_t first_segment, std::size
   const std::size_t first = first_segment * (table.segment_mask + 1);
   const std::size_t count = segments * (table.segment_mask + 1);
   const std::size_t bytes = count * table.shape.bytes();
-  if (bytes > 2 * region_bytes) return;
+  if (bytes > 4 * region_bytes) return;
   // Writing whole lines need not read them.
   if (table.state->size == 0) std::memset(table.buckets + first * table.shape.bytes(), 0xff, bytes);
   for (const std::uint8_t* each : {table.marks, table.tags}) {
@@ -92,10 +94,9 @@ class region_filler {
   }
 
   /// Returns how many items it put off, which are then at the front of `block`.
-  std::size_t insert(const insert_loops& loops, const insert_batch& batch, block_buffer& block,
+  std::size_t insert(const insert_loops& loops, const insert_batch& batch, std::byte* block,
                      std::size_t count) {
-    const insert_counts more =
-        loops.insert(fenced_, batch, block.bytes, count, share_ - counts.inserted);
+    const insert_counts more = loops.insert(fenced_, batch, block, count, share_ - counts.inserted);
     counts += more;
     return more.rejected;
   }
@@ -113,17 +114,18 @@ insert_counts commit(const table_ref& table, const insert_counts& region) {
   return {region.inserted, region.present, 0};
 }
 
-/// Each of a few threads reads all rows, and inserts those of its own region. One that has to put a
-/// row off stops there, and the calling thread finishes its region.
+/// Each of a few threads reads all rows, and inserts those of its own region. The calling thread
+/// then inserts what they put off, and goes on for one that stopped with too many of those.
 insert_counts insert_by_picking(const insert_loops& loops, const table_ref& table,
                                 const insert_batch& batch) {
   const std::size_t count =
       std::min<std::size_t>({cpu_threads(), most_pickers, table.segment_count()});
-  struct picker {
-    block_buffer block;
+  struct alignas(64) picker {
+    /// Those put off, and then the block in hand.
+    std::byte items[2 * sizeof(block_buffer)];
     hash_range hashes;
     insert_counts counts;
-    std::size_t first;
+    std::size_t rows_read;
   } pickers[most_pickers];
   parallel_tasks(count, [&](std::size_t index) {
     const std::size_t begin = table.segment_count() * index / count;
@@ -131,11 +133,13 @@ insert_counts insert_by_picking(const insert_loops& loops, const table_ref& tabl
     picker& mine = pickers[index];
     mine.hashes = table.hashes_of(begin, end);
     region_filler region{table, batch.count, begin, end - begin};
-    for (mine.first = 0; mine.first < batch.count; mine.first += block_items) {
-      const insert_batch part = batch.slice(mine.first, block_items);
-      const std::size_t size =
-          loops.pack(table, part, 0, part.count, mine.hashes, mine.block.bytes);
-      if (region.insert(loops, part, mine.block, size) > 0) break;
+    for (mine.rows_read = 0;
+         mine.rows_read < batch.count && region.counts.rejected <= block_items;) {
+      const std::size_t rows = std::min(block_items, batch.count - mine.rows_read);
+      std::byte* block = mine.items + region.counts.rejected * loops.item_bytes;
+      region.insert(loops, batch, block,
+                    loops.pack(table, batch, mine.rows_read, rows, mine.hashes, block));
+      mine.rows_read += rows;
     }
     mine.counts = region.counts;
   });
@@ -143,11 +147,11 @@ insert_counts insert_by_picking(const insert_loops& loops, const table_ref& tabl
   insert_counts total;
   for (const picker& each : std::span{pickers, count}) total += commit(table, each.counts);
   for (picker& each : std::span{pickers, count}) {
-    if (each.counts.rejected == 0) continue;
-    total += insert_alone(loops, table, batch.slice(each.first, block_items), each.block.bytes,
-                          each.counts.rejected);
-    const std::size_t rest = std::min(each.first + block_items, batch.count);
-    total += insert_directly(loops, table, batch.slice(rest, batch.count), each.hashes);
+    for (std::size_t done = 0; done < each.counts.rejected; done += block_items) {
+      total += insert_alone(loops, table, batch, each.items + done * loops.item_bytes,
+                            std::min(block_items, each.counts.rejected - done));
+    }
+    total += insert_directly(loops, table, batch.slice(each.rows_read, batch.count), each.hashes);
   }
   return total;
 }
@@ -252,7 +256,7 @@ insert_counts insert_by_region(const insert_loops& loops, const table_ref& table
     region_filler filler{table, batch.count, region << tiles.regions.shift, segments};
     block_buffer block;
     while (const std::size_t count = reader.read(block, block_items))
-      writer.write(block, filler.insert(loops, batch, block, count));
+      writer.write(block, filler.insert(loops, batch, block.bytes, count));
     by_region[region] = filler.counts;
   });
 
@@ -278,9 +282,9 @@ method method_for(const table_ref& table, const insert_batch& batch) {
     if (table.bucket_bytes() > cached_table_bytes && batch.count >= table.bucket_bytes() / 64)
       return method::sorting;
   }
-  // Pickers would write their flags into the same lines.
+  // What a batch reports on each row would come from the caches of all pickers.
   const bool picks = threads > 1 && table.segment_count() > 1 && bytes > near_table_bytes &&
-                     batch.inserted == nullptr;
+                     batch.inserted == nullptr && batch.stored.data == nullptr;
   return picks ? method::picking : method::direct;
 }
 
@@ -330,7 +334,8 @@ void engine::insert(call& what, const table_ref& table, const insert_batch& whol
   insert_counts total;
   if (chosen == method::picking) {
     what.plan = "partitioned";
-    total = insert_by_picking(loops, table, batch);
+    for (std::size_t first = 0; first < batch.count; first += picked_items)
+      total += insert_by_picking(loops, table, batch.slice(first, picked_items));
   } else if (scratch.items == 0) {
     total = insert_directly(loops, table, batch);
   } else {
