@@ -8,6 +8,7 @@
 #include <bykey/core/row_source.hpp>
 #include <bykey/cuda/collectives.cuh>
 
+#include "core/grouping_rows.hpp"
 #include "cuda/fold_tile.cuh"
 
 namespace bykey::detail::gpu {
@@ -21,12 +22,6 @@ static_assert(most_grid_blocks * most_grid_items * grid_fold_threads < 1U << gri
 /// Shared memory for a row: its key and later its word, two slots, and its leader.
 inline constexpr unsigned grid_row_bytes = 8 + 2 * 4 + 2;
 
-/// For 32 rows: which are the first of their group, and how many of their tile's came before.
-struct alignas(8) first_row_marks {
-  std::uint32_t bits;
-  std::uint32_t before;
-};
-
 template <class Key>
 struct grid_fold_job {
   fold_rows rows;
@@ -36,9 +31,8 @@ struct grid_fold_job {
   /// A power of two.
   std::uint32_t slot_count;
   std::uint32_t* slots;
-  first_row_marks* marks;
-  /// The groups that start in each tile.
-  std::uint32_t* tile_groups;
+  /// Of the first row of each group. Each tile counts from 0, and has one more word for its total.
+  row_marks marks;
   fold_output<Key> out;
   mutable_index_array groups_of_rows;
   std::uint64_t* size;
@@ -124,30 +118,32 @@ class grid_folder {
       if (threadIdx.x % warp_size == 0) bits[row / warp_size] = lanes;
     }
     __syncthreads();
-    const bool has_marks = threadIdx.x < tile_ / warp_size;
-    const std::uint32_t mine = has_marks ? bits[threadIdx.x] : 0;
-    std::uint32_t total = 0;
-    const std::uint32_t before = sum_before(__popc(mine), total);
-    if (has_marks) job_.marks[first_ / warp_size + threadIdx.x] = {mine, before};
-    if (threadIdx.x == 0) job_.tile_groups[blockIdx.x] = total;
+    const std::uint32_t mine = threadIdx.x < tile_ / warp_size ? bits[threadIdx.x] : 0;
+    std::uint64_t total = 0;
+    const std::uint64_t before = sum_before(std::uint64_t{mine} << 32 | __popc(mine), total);
+    if (threadIdx.x < tile_words())
+      job_.marks.words[blockIdx.x * tile_words() + threadIdx.x] = before;
   }
 
   /// Writes the keys, and the group of each row.
   __device__ void number_groups() {
     __shared__ std::uint32_t before_tile[most_grid_blocks];
     const bool has_tile = threadIdx.x < gridDim.x;
-    const std::uint32_t groups = has_tile ? job_.tile_groups[threadIdx.x] : 0;
-    first_row_marks marks[Items] = {};
-    for_each_of(leads_,
-                [&](unsigned j, unsigned) { marks[j] = job_.marks[numbers_[j] / warp_size]; });
+    const std::uint32_t groups =
+        has_tile ? job_.marks.words[(threadIdx.x + 1) * tile_words() - 1] : 0;
+    std::uint32_t ranks[Items] = {};
+    for_each_of(leads_, [&](unsigned j, unsigned) {
+      const std::uint32_t tile = numbers_[j] / tile_;
+      ranks[j] = job_.marks.before(numbers_[j] + tile * warp_size);
+      numbers_[j] = tile;
+    });
     std::uint32_t size = 0;
     const std::uint32_t before = sum_before(groups, size);
     if (has_tile) before_tile[threadIdx.x] = before;
     if (thread_in_grid() == 0) *job_.size = size;
     __syncthreads();
     for_each_of(leads_, [&](unsigned j, unsigned row) {
-      numbers_[j] = before_tile[numbers_[j] / tile_] + marks[j].before +
-                    __popc(marks[j].bits & ((1U << numbers_[j] % warp_size) - 1));
+      numbers_[j] = before_tile[numbers_[j]] + ranks[j];
       slots_[row] = numbers_[j];
     });
     for_each_of(starts_,
@@ -189,6 +185,7 @@ class grid_folder {
   static constexpr std::uint32_t vacant = ~0U;
   static constexpr std::uint32_t row_mask = (1U << grid_row_bits) - 1;
 
+  __device__ std::uint32_t tile_words() const { return tile_ / warp_size + 1; }
   __device__ const Key* all_keys() const { return static_cast<const Key*>(job_.rows.keys); }
 
   /// Calls `body(j, row)` for each of this thread's rows that has a bit in `some`.

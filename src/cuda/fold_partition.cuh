@@ -37,8 +37,11 @@ struct row_pieces {
 
   std::size_t blocks() const { return divide_up(count, piece) + partitions; }
 
+  BYKEY_INLINE static std::uint32_t first_bin(std::uint32_t partition, std::uint32_t among) {
+    return (partition * bins + among - 1) / among;
+  }
   __device__ std::size_t start_of(std::uint32_t partition, std::uint32_t among) const {
-    return among == 1 ? partition * count : starts[(partition * bins + among - 1) / among];
+    return among == 1 ? partition * count : starts[first_bin(partition, among)];
   }
 
   template <class Key>

@@ -133,18 +133,17 @@ __global__ void post_totals_kernel(const std::uint64_t* last_marks, repeat_total
 
 }  // namespace
 
-repeated_rows find_repeats(const stream& s, const fold_rows& rows, const moved_keys& moved,
-                           bool with_firsts) {
-  repeated_rows found{{s, row_marks::words_for(rows.count) + 1},
-                      {s, with_firsts ? rows.count : 0, uninitialized}};
+void find_repeats(const stream& s, const moved_keys& moved, std::size_t key_bytes,
+                  repeated_rows& found) {
+  if (found.marks.empty()) {
+    found.marks = {s, row_marks::words_for(found.rows) + 1};
+    found.firsts = {s, found.has_firsts ? found.rows : 0, uninitialized};
+  }
   std::uint64_t* marks = found.marks.data();
   launch(s,
-         {moved.partitions, moved.capacity / repeat_items,
-          repeat_bytes(moved.capacity, rows.key_bytes())},
-         rows.key_bytes() == 4 ? find_repeats_kernel<std::uint32_t>
-                               : find_repeats_kernel<std::uint64_t>,
+         {moved.partitions, moved.capacity / repeat_items, repeat_bytes(moved.capacity, key_bytes)},
+         key_bytes == 4 ? find_repeats_kernel<std::uint32_t> : find_repeats_kernel<std::uint64_t>,
          moved, draw_seed(), row_marks{marks}, found.firsts.data(), marks + found.marks.size() - 1);
-  return found;
 }
 
 std::optional<fold_result> fold_repeats(const stream& s, const fold_rows& rows,

@@ -37,14 +37,17 @@ inline bool folds_repeats(const fold_rows& rows) {
 
 /// Which rows repeat which.
 struct repeated_rows {
+  std::size_t rows;
+  bool has_firsts;
   /// Of `row_marks`, with a last word that is not 0 if a partition had too many rows.
-  vector<std::uint64_t> marks;
+  vector<std::uint64_t> marks = {};
   /// For each marked row, the first with its key. Only numbering and `folds_repeats` need them.
-  vector<std::uint32_t> firsts;
+  vector<std::uint32_t> firsts = {};
 };
 
-repeated_rows find_repeats(const stream& s, const fold_rows& rows, const moved_keys& moved,
-                           bool with_firsts);
+/// Queues adding those among `moved` to `found`, which takes its memory at the first call.
+void find_repeats(const stream& s, const moved_keys& moved, std::size_t key_bytes,
+                  repeated_rows& found);
 /// Gives nothing if a partition had too many rows. Waits.
 std::optional<fold_result> fold_repeats(const stream& s, const fold_rows& rows,
                                         repeated_rows repeats, const fold_wishes& wishes);

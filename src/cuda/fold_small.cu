@@ -42,16 +42,14 @@ void fold_in_grid(const stream& s, const fold_rows& rows, fold_result& groups,
   // The longest probe holds up the whole grid, and a small table is soon cleared.
   const std::size_t slot_count =
       std::bit_ceil(std::max(rows.count * 5 / 2, std::min<std::size_t>(rows.count * 16, 1 << 20)));
-  const std::size_t mark_count = blocks * tile / warp_size;
-  const buffer scratch{
-      s, (slot_count + blocks) * sizeof(std::uint32_t) + mark_count * sizeof(first_row_marks)};
+  const std::size_t mark_words = blocks * (tile / warp_size + 1);
+  const buffer scratch{s, slot_count * sizeof(std::uint32_t) + mark_words * sizeof(std::uint64_t)};
   auto* slots = scratch.data<std::uint32_t>();
-  auto* marks = reinterpret_cast<first_row_marks*>(slots + slot_count);
+  const row_marks marks{reinterpret_cast<std::uint64_t*>(slots + slot_count)};
   launch(s, {blocks, grid_fold_threads, tile * grid_row_bytes, true},
          items == 1 ? grid_fold_kernel<Key, 1> : grid_fold_kernel<Key, most_grid_items>,
          grid_fold_job<Key>{rows, draw_seed(), static_cast<std::uint32_t>(items),
                             static_cast<std::uint32_t>(slot_count), slots, marks,
-                            reinterpret_cast<std::uint32_t*>(marks + mark_count),
                             fold_output<Key>{groups},
                             mutable_index_array{groups.groups_of_rows.view()}, size});
 }

@@ -56,9 +56,10 @@ struct tile_index {
 };
 
 /// The sum of `mine` over the earlier of 1,024 threads. They must synchronize between two calls.
-__device__ inline std::uint32_t sum_before(std::uint32_t mine, std::uint32_t& total) {
-  using scan = cub::BlockScan<std::uint32_t, 1024, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ scan::TempStorage storage;
+template <class Word>
+__device__ Word sum_before(std::type_identity_t<Word> mine, Word& total) {
+  using scan = cub::BlockScan<Word, 1024, cub::BLOCK_SCAN_WARP_SCANS>;
+  __shared__ typename scan::TempStorage storage;
   scan{storage}.ExclusiveSum(mine, mine, total);
   return mine;
 }
