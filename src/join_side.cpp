@@ -135,7 +135,7 @@ void join_side::settle(const stream& s) {
 void join_side::contains(const stream& s, const key_columns& left, const mutable_column& flags,
                          bool adds) const {
   const auto slice = [&](std::size_t first, std::size_t count) {
-    const packed_keys packed{s, slice_of(left, first, count)};
+    const packed_keys packed = lookup_->pack(s, slice_of(left, first, count));
     const mutable_column out = slice_of(flags, first, count);
     if (!adds) return lookup_->contains(s, packed.rows, out);
     auto more = new_output<flag>(s, count);
@@ -150,7 +150,8 @@ void join_side::count_each(const stream& s, const key_columns& left, const mutab
   if (runs_) runs_->use_on(s);
   const pair_counter counter{runs_ ? index_array{runs_->bounds.view()} : index_array{}};
   const auto slice = [&](std::size_t first, std::size_t count) {
-    const any_vector matches = lookup_->find(s, packed_keys{s, slice_of(left, first, count)}.rows);
+    const any_vector matches =
+        lookup_->find(s, lookup_->pack(s, slice_of(left, first, count)).rows);
     count_pairs(s, {index_array{matches.view()}, count, counter}, slice_of(counts, first, count),
                 adds);
   };

@@ -7,7 +7,6 @@
 #include <bykey/reduce.hpp>
 
 #include "cpu/run_alone.hpp"
-#include "packed_keys.hpp"
 
 namespace bykey::detail {
 namespace {
@@ -131,9 +130,9 @@ void key_lookup::copy_keys(const stream& s) {
 void key_lookup::find_among_few(const stream& s, const column& queries, mutable_index_array rows,
                                 flag* found, const tally_job* tally) const {
   if (queries.size == 0 && tally == nullptr) return;
-  const small_job job{
-      few_->keys, few_->key_count, few_->key_bytes, few_->seed, queries.data, queries.size, rows,
-      found};
+  const small_job job{few_->keys, few_->key_count, few_->key_bytes,
+                      few_->seed, queries.data,    queries.size,
+                      rows,       found,           queries.type.element};
   if (copied_keys_.size() > 0) copied_keys_.owner()->use_on(s);
   if constexpr (has_cuda) gpu::find_small(s, job, tally);
 }

@@ -9,6 +9,7 @@
 #include "core/join_tiles.hpp"
 #include "core/key_rows.hpp"
 #include "core/small_lookup.hpp"
+#include "packed_keys.hpp"
 
 namespace bykey::detail {
 
@@ -48,6 +49,11 @@ class key_lookup {
 
   // None of these waits.
 
+  /// Queries as the calls below take them.
+  packed_keys pack(const stream& s, const key_columns& queries) const {
+    if (few_ && is_narrow_integer(queries)) return packed_keys{queries.columns()[0]};
+    return {s, queries};
+  }
   /// Writes one and the same row for all equal queries, or -1.
   void find(const stream& s, const column& queries, const mutable_column& rows) const;
   any_vector find(const stream& s, const column& queries) const;

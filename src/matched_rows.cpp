@@ -78,7 +78,7 @@ join_totals matched_rows::match(const stream& s, const key_columns& left, const 
   allocate(s, left.rows(), right);
   mailbox<join_totals> totals{s};
   if (left.rows() == 0) return totals.get();
-  const packed_keys queries{s, left};
+  const packed_keys queries = right.lookup().pack(s, left);
   tally_job job{tiles(), totals.data()};
   // Unless keys repeat, the result has no more rows than the left side.
   if (left.rows() <= most_early_rows && !runs_ && matches_.type().bytes() == 4) {

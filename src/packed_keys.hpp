@@ -43,6 +43,8 @@ basic_column<Void> as_integers(basic_column<Void> words) {
 class packed_keys {
  public:
   packed_keys(const stream& s, const key_columns& keys);
+  /// Keys that need no packing.
+  explicit packed_keys(const column& keys) : rows{keys} {}
 
   column rows;
 

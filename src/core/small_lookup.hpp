@@ -21,6 +21,8 @@ struct small_job {
   std::size_t query_count = 0;
   mutable_index_array rows = {};
   flag* found = nullptr;
+  /// `find_small` widens queries that are integers of 8 or 16 bits.
+  element_type query_element = element_type::opaque;
 };
 
 /// A join with at most one tile of left rows, whose matches have 32 bits.

@@ -45,8 +45,9 @@ void join_small(const stream& s, const small_join& job) {
   const auto kernel = job.lookup.key_bytes == 4 ? join_small_kernel<std::uint32_t>
                                                 : join_small_kernel<std::uint64_t>;
   // With the kernel's own arrays, less would also be more than it may use without asking.
-  constexpr std::size_t least_bytes = plain_shared_bytes + 1;
-  static_assert(sizeof(run_sort::TempStorage) <= least_bytes);
+  constexpr std::size_t least_bytes = plain_shared_bytes + 4096;
+  static_assert(sizeof(run_sort<rows_per_thread>::TempStorage) <= least_bytes &&
+                sizeof(run_sort<few_run_items>::TempStorage) <= least_bytes);
   launch(s, early(1, join_threads, std::max(index_bytes(job.lookup), least_bytes)), kernel, job,
          small_slots_for(job.lookup.key_count));
 }

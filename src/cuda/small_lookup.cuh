@@ -109,7 +109,17 @@ __global__ void __launch_bounds__(join_threads, 3)
     const auto rows =
         static_cast<unsigned>(min(job.query_count - first, std::size_t{join_tile_rows}));
     Key queries[rows_per_thread];
-    load_tile(queries, static_cast<const Key*>(job.queries), tile, rows);
+    const auto load = [&]<class Query>(Query) {
+      load_tile(queries, static_cast<const Query*>(job.queries), tile, rows);
+    };
+    switch (sizeof(Key) == 4 ? job.query_element : element_type::int64) {
+      case element_type::int8: load(std::int8_t{}); break;
+      case element_type::int16: load(std::int16_t{}); break;
+      case element_type::boolean:
+      case element_type::uint8: load(std::uint8_t{}); break;
+      case element_type::uint16: load(std::uint16_t{}); break;
+      default: load(Key{});
+    }
     std::uint32_t pairs = 0;
 #pragma unroll
     for (unsigned j = 0; j < rows_per_thread; ++j) {
@@ -128,24 +138,28 @@ __global__ void __launch_bounds__(join_threads, 3)
   }
 }
 
-using run_sort = cub::BlockRadixSort<std::uint32_t, join_threads, rows_per_thread>;
+template <unsigned Items>
+using run_sort = cub::BlockRadixSort<std::uint32_t, join_threads, Items, cub::NullType,
+                                     Items == rows_per_thread ? 4 : 5>;
+/// A sort takes as long for places past the end as for rows.
+inline constexpr unsigned few_run_items = 2;
 
 /// Writes the runs of keys that repeat. The sort takes the index's memory.
-template <class Key>
+template <unsigned Items, class Key>
 __device__ void write_small_runs(const small_join& job, const small_lookup<Key>& index) {
   const std::uint32_t count = job.lookup.key_count;
   // A match above its row. Places past the end repeat the highest match, and so stay last.
-  std::uint32_t items[rows_per_thread];
+  std::uint32_t items[Items];
 #pragma unroll
-  for (unsigned j = 0; j < rows_per_thread; ++j) {
-    const unsigned row = threadIdx.x * rows_per_thread + j;
+  for (unsigned j = 0; j < Items; ++j) {
+    const unsigned row = threadIdx.x * Items + j;
     items[j] = (row < count ? index.find(index.key(row)) : count - 1) << 16 | row;
   }
   __syncthreads();
-  run_sort{*reinterpret_cast<run_sort::TempStorage*>(small_memory)}.SortBlockedToStriped(
-      items, 16, 48 - __clz(static_cast<int>(count - 1)));
+  run_sort<Items>{*reinterpret_cast<typename run_sort<Items>::TempStorage*>(small_memory)}
+      .SortBlockedToStriped(items, 16, 48 - __clz(static_cast<int>(count - 1)));
 #pragma unroll
-  for (unsigned j = 0; j < rows_per_thread; ++j) {
+  for (unsigned j = 0; j < Items; ++j) {
     const unsigned place = j * join_threads + threadIdx.x;
     if (place >= count) break;
     job.run_rows[place] = static_cast<std::int32_t>(items[j] & 0xffff);
@@ -172,7 +186,9 @@ __global__ void __launch_bounds__(join_threads)
   }
   tally_job tally = job.tally;
   if (index.repeats()) {
-    write_small_runs(job, index);
+    job.lookup.key_count <= few_run_items* join_threads
+        ? write_small_runs<few_run_items>(job, index)
+        : write_small_runs<rows_per_thread>(job, index);
     tally.count.bounds.data = job.bounds;
     tally.count.bounds.element = element_type::int32;
     if (threadIdx.x == 0) tally.totals->repeats = 1;

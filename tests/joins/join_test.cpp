@@ -98,6 +98,15 @@ BYKEY_TEST("joins of many tiles", "[join]", type_list<std::uint32_t, std::int64_
   check_joins(s, edges, edges, plan);
 }
 
+BYKEY_TEST("joins of narrow keys", "[join]",
+           type_list<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t>) {
+  using key = get<0, TestType>;
+  const bk::stream s = BYKEY_STREAM();
+  const auto left = sampled<key>(s, 5001, 1, 256);
+  check_joins(s, left, distinct<key>(s, 200, 1), bk::plan::automatic);
+  check_joins(s, left, sampled<key>(s, 300, 1, 200), bk::plan::automatic);
+}
+
 BYKEY_TEST("a selective join keeps no memory for the rows that it drops", "[join]") {
   const bk::stream s = BYKEY_STREAM();
   const auto left = sampled<std::int32_t>(s, 100'003, 1, 100'000);
