@@ -156,8 +156,11 @@ void grouping::fold_first(const fold_wishes& wishes) {
 
 fold_result grouping::fold_whole(const fold_rows& rows, const fold_wishes& wishes) const {
   const bool may_sort = tuning_.plan == group_plan::automatic && can_fold_by_sorting(rows);
-  if (may_sort && (must_sort_ || sorting_pays(stream_, rows, wishes))) {
-    return fold_by_sorting(stream_, rows, wishes);
+  if (may_sort) {
+    const std::optional<sorting_plan> plan = must_sort_
+                                                 ? sorting_plan::for_spread_keys(stream_, rows)
+                                                 : sorting_that_pays(stream_, rows, wishes);
+    if (plan) return fold_by_sorting(stream_, rows, wishes, *plan);
   }
   return fold(stream_, rows, tuning_, wishes);
 }

@@ -156,7 +156,7 @@ struct fold_rows {
 struct fold_wishes {
   /// `order::sorted` is by `fold_rows::key_type`, which must be a number.
   order listed = order::any;
-  /// The element type of `fold_result::groups_of_rows`; opaque for none.
+  /// The best element type for `fold_result::groups_of_rows`; opaque for none.
   element_type numbering = element_type::opaque;
   /// The last lane only tells the first-seen order. A result that is in that order may lack it.
   bool last_lane_orders = false;

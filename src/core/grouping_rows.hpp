@@ -78,8 +78,15 @@ struct scatter_index {
   row_map from;
   row_map writes;
   mutable_index_array to;
+  /// Only these places are written.
+  std::size_t first = 0;
+  std::size_t count = SIZE_MAX;
 
-  BYKEY_INLINE void operator()(std::size_t i) const { to.set(writes[i], from[i]); }
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    const std::size_t place = writes[i];
+    const std::size_t index = from[i];
+    if (place - first < count) to.set(place, index);
+  }
 };
 
 struct hash_wide_key {
@@ -112,8 +119,42 @@ struct draw_sample {
   index_array keys;
   std::size_t count;
   mutable_index_array sample;
+  unsigned skipped_bits;
 
-  BYKEY_INLINE void operator()(std::size_t i) const { sample.set(i, keys[mix(i + 1) % count]); }
+  BYKEY_INLINE void operator()(std::size_t i) const {
+    sample.set(i, keys[mix(i + 1) % count] >> skipped_bits);
+  }
+};
+
+/// Ends a stable sort of 64-bit integers that are in order but for their `low_bits`. Each passes
+/// its neighbours that have the same upper bits. If there are too many, the output is of no use.
+struct sort_ties {
+  static constexpr std::uint32_t most = 2048;
+
+  const std::uint64_t* keys;
+  /// May be null.
+  const std::int32_t* rows;
+  std::uint32_t count;
+  std::uint64_t low_bits;
+  std::uint64_t* sorted_keys;
+  std::int32_t* sorted_rows;
+  std::uint32_t* crowded;
+
+  BYKEY_INLINE void operator()(std::uint32_t i) const {
+    const std::uint64_t key = keys[i];
+    const std::int32_t row = rows != nullptr ? rows[i] : 0;
+    const auto ties = [&](std::uint32_t other) { return (keys[other] ^ key) <= low_bits; };
+    const std::uint32_t lowest = i > most ? i - most : 0;
+    const std::uint32_t limit = count - i > most ? i + most + 1 : count;
+    std::uint32_t place = i;
+    std::uint32_t first = i;
+    std::uint32_t end = i + 1;
+    for (; first > lowest && ties(first - 1); --first) place -= keys[first - 1] > key;
+    for (; end < limit && ties(end); ++end) place += keys[end] < key;
+    if (first == i && end - first > most) atomic_store(crowded, 1);
+    sorted_keys[place] = key;
+    if (rows != nullptr) sorted_rows[place] = row;
+  }
 };
 
 /// 1 where a run of equal keys starts, but for the first. Their prefix sums number the runs.

@@ -20,6 +20,8 @@ struct sort_job {
   /// If null, the values are the row numbers.
   const void* values = nullptr;
   void* sorted_values = nullptr;
+  /// So many low bytes of the keys may be left out of the order.
+  std::uint32_t skipped_bytes = 0;
 };
 
 /// The GPU sorts up to this many rows in one block, with no scratch.

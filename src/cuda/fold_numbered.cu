@@ -23,6 +23,8 @@ struct kept_groups {
   std::uint32_t copies;
   /// The rows of a block.
   std::uint32_t share;
+  /// The groups of this launch.
+  std::size_t first_group, group_count;
 };
 
 /// A cheap sign that many lanes have the same index.
@@ -77,6 +79,16 @@ __global__ void __launch_bounds__(threads)
       groups[j] = job.groups[at];
       mine[j] = recipe.values.bits((job.first_row + at) * width + elements[j]);
     }
+    bool has_work = false;
+#pragma unroll
+    for (unsigned j = 0; j < items; ++j) {
+      const bool is_mine = groups[j] - kept.first_group < kept.group_count;
+      has_work |= is_mine;
+      if (is_mine) continue;
+      groups[j] = kept.first_group;
+      rows[j] = count;
+    }
+    if (__any_sync(all_lanes, has_work) == 0) continue;
 #pragma unroll
     for (unsigned j = 0; j < items; ++j) {
       const std::size_t cell = groups[j] * width + elements[j];
@@ -134,6 +146,16 @@ __global__ void __launch_bounds__(threads)
   }
 }
 
+/// Going through the rows a few times, each for the groups that fit the L2 cache, costs less than
+/// missing it.
+std::size_t passes_for(device where, const numbered_fold& job) {
+  const std::size_t known = job.recipe.known != nullptr ? job.recipe.values.width : 0;
+  const std::size_t bytes = job.group_count * (job.words_each() + known) * sizeof(std::uint64_t);
+  const std::size_t passes = divide_up(bytes, attribute(where, cudaDevAttrL2CacheSize) * 4 / 5);
+  return passes <= 5 && job.count >= 4 * job.group_count && job.recipe.values.width == 1 ? passes
+                                                                                         : 1;
+}
+
 }  // namespace
 
 void fold_numbered(const stream& s, const numbered_fold& job) {
@@ -152,14 +174,16 @@ void fold_numbered(const stream& s, const numbered_fold& job) {
   if (blocks > 1) job.clear(s);
   using enum fold_op;
   const fold_op op = job.recipe.op();
-  launch(s, early(blocks, threads, bytes),
-         job.recipe.words_each() > 1 ? fold_numbered_kernel<add, true>
-         : op == add                 ? fold_numbered_kernel<add>
-         : op == least               ? fold_numbered_kernel<least>
-                                     : fold_numbered_kernel<add_real>,
-         job,
-         kept_groups{static_cast<std::uint32_t>(places), static_cast<std::uint32_t>(copies),
-                     static_cast<std::uint32_t>(share)});
+  const auto kernel = job.recipe.words_each() > 1 ? fold_numbered_kernel<add, true>
+                      : op == add                 ? fold_numbered_kernel<add>
+                      : op == least               ? fold_numbered_kernel<least>
+                                                  : fold_numbered_kernel<add_real>;
+  const std::size_t at_once = divide_up(job.group_count, passes_for(s.device(), job));
+  for (std::size_t first = 0; first < job.group_count; first += at_once) {
+    launch(s, early(blocks, threads, bytes), kernel, job,
+           kept_groups{static_cast<std::uint32_t>(places), static_cast<std::uint32_t>(copies),
+                       static_cast<std::uint32_t>(share), first, at_once});
+  }
 }
 
 }  // namespace bykey::detail::gpu

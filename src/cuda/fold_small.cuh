@@ -40,31 +40,57 @@ struct small_fold_memory {
   typename scan::TempStorage scanning;
 };
 
-/// A bitonic sort of one word for each of the first `count` threads, a power of two of at least a
-/// warp. The whole block calls it. Steps across warps go through the two arrays in turn.
+/// Replaces `ranks[i]` with the number of lesser ones, for `count` that differ. A sample cuts them
+/// into a bucket for each lane, and each then counts within its bucket. The whole block calls it.
 template <class Word>
-__device__ Word sort_across_threads(Word mine, unsigned count, Word* one, Word* other) {
+__device__ void rank_by_buckets(Word* ranks, unsigned count, Word* spread) {
+  __shared__ Word splitters[warp_size];
+  __shared__ unsigned sizes[warp_size];
+  static_assert(small_fold_threads == warp_size * warp_size, "a warp places one sample");
+  const unsigned lane = threadIdx.x % warp_size;
+  const unsigned warp = threadIdx.x / warp_size;
   const bool has_word = threadIdx.x < count;
-  const auto keep = [&](Word theirs, unsigned length, unsigned distance) {
-    const bool keeps_less = ((threadIdx.x & length) == 0) == ((threadIdx.x & distance) == 0);
-    if ((theirs < mine) == keeps_less) mine = theirs;
-  };
-  for (unsigned length = 2; length <= count; length *= 2) {
-    for (unsigned distance = length / 2; distance >= warp_size; distance /= 2) {
-      if (has_word) one[threadIdx.x] = mine;
-      __syncthreads();
-      if (has_word) keep(one[threadIdx.x ^ distance], length, distance);
-      Word* const used = one;
-      one = other;
-      other = used;
-    }
-    if (!has_word) continue;
-#pragma unroll
-    for (unsigned distance = warp_size / 2; distance > 0; distance /= 2) {
-      if (distance < length) keep(__shfl_xor_sync(all_lanes, mine, distance), length, distance);
-    }
+  const Word mine = ranks[has_word ? threadIdx.x : 0];
+  const Word sample = ranks[warp * count / warp_size];
+  const Word other = ranks[lane * count / warp_size];
+  const unsigned lesser =
+      __ballot_sync(all_lanes, other < sample || (other == sample && lane < warp));
+  if (lane == 0) {
+    splitters[__popc(lesser)] = sample;
+    sizes[warp] = 0;
   }
-  return mine;
+  __syncthreads();
+  unsigned bucket = 0;
+#pragma unroll
+  for (unsigned step = warp_size / 2; step > 0; step /= 2) {
+    if (splitters[bucket + step] <= mine) bucket += step;
+  }
+  const unsigned ticket = has_word ? atomicAdd(sizes + bucket, 1) : 0;
+  __syncthreads();
+  unsigned end = sizes[lane];
+#pragma unroll
+  for (unsigned distance = 1; distance < warp_size; distance *= 2) {
+    const unsigned before = __shfl_up_sync(all_lanes, end, distance);
+    if (lane >= distance) end += before;
+  }
+  end = __shfl_sync(all_lanes, end, static_cast<int>(bucket));
+  const unsigned start = end - sizes[bucket];
+  // Threads trade words, so that those of a warp read the same bucket.
+  __shared__ ushort4 tasks[small_fold_threads];
+  if (has_word) {
+    spread[start + ticket] = mine;
+    tasks[start + ticket] = make_ushort4(start, end, threadIdx.x, 0);
+  }
+  __syncthreads();
+  if (has_word) {
+    const ushort4 task = tasks[threadIdx.x];
+    const Word word = spread[threadIdx.x];
+    unsigned rank = task.x;
+#pragma unroll 8
+    for (unsigned i = task.x; i < task.y; ++i) rank += spread[i] < word ? 1 : 0;
+    ranks[task.z] = rank;
+  }
+  __syncthreads();
 }
 
 template <class Key, unsigned Items>
@@ -101,35 +127,21 @@ __global__ void __launch_bounds__(small_fold_threads)
   std::uint32_t size = 0;
   typename memory::scan{shared.scanning}.ExclusiveSum(is_first, groups, size);
   if (threadIdx.x == 0) *job.size = size;
-  if (job.sorted_by.bytes == 0 || size > small_fold_threads) {
-    for_my_rows([&](unsigned j, unsigned row) { shared.groups[row] = groups[j]; });
-    __syncthreads();
-    for_my_rows([&](unsigned j, unsigned) { groups[j] = shared.groups[firsts[j]]; });
-  } else {
-    const key_format& format = job.sorted_by;
-    const auto rank_of_key = [&](Key key) {
-      if (format.infinity == 0) return key ^ static_cast<Key>(format.flip);
-      return key_order<Key, true>{static_cast<Key>(format.infinity), 0}(key);
-    };
-    for_my_rows([&](unsigned j, unsigned) {
-      if (is_first[j] != 0) shared.keys[groups[j]] = rank_of_key(keys[j]);
-      groups[j] = 0;
-    });
-    __syncthreads();
-    // Padding is the highest rank, so the first `size` are the groups' even if one has that too.
-    const unsigned padded = size <= warp_size ? warp_size : 2U << (31 - __clz(size - 1));
-    const Key sorted = sort_across_threads(threadIdx.x < size ? shared.keys[threadIdx.x] : ~Key{0},
-                                           padded, shared.spare, shared.keys);
-    __syncthreads();
-    shared.keys[threadIdx.x] = sorted;
-    __syncthreads();
-    for_my_rows([&](unsigned j, unsigned) {
-      const Key rank = rank_of_key(keys[j]);
-      for (unsigned step = padded / 2; step > 0; step /= 2) {
-        groups[j] += shared.keys[groups[j] + step - 1] < rank ? step : 0;
-      }
-    });
-  }
+  const key_format& format = job.sorted_by;
+  const bool sorts = format.bytes != 0 && size <= small_fold_threads;
+  for_my_rows([&](unsigned j, unsigned row) {
+    shared.groups[row] = groups[j];
+    if (!sorts || is_first[j] == 0) return;
+    shared.keys[groups[j]] =
+        format.infinity == 0 ? keys[j] ^ static_cast<Key>(format.flip)
+                             : key_order<Key, true>{static_cast<Key>(format.infinity), 0}(keys[j]);
+  });
+  __syncthreads();
+  if (sorts) rank_by_buckets(shared.keys, size, shared.spare);
+  for_my_rows([&](unsigned j, unsigned) {
+    groups[j] = shared.groups[firsts[j]];
+    if (sorts) groups[j] = static_cast<std::uint32_t>(shared.keys[groups[j]]);
+  });
 
   for_my_rows([&](unsigned j, unsigned row) {
     if (is_first[j] != 0) job.out.keys[groups[j]] = keys[j];

@@ -56,6 +56,7 @@ template void each_row(const stream&, std::size_t, const mark_first_row&);
 template void each_row(const stream&, std::size_t, const list_by_marks&);
 template void each_row(const stream&, std::size_t, const scatter_index&);
 template void each_row(const stream&, std::size_t, const draw_sample&);
+template void each_row(const stream&, std::size_t, const sort_ties&);
 template void each_row(const stream&, std::size_t, const mark_run_starts&);
 template void each_row(const stream&, std::size_t, const hash_wide_key&);
 template void each_row(const stream&, std::size_t, const find_collision&);

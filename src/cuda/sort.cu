@@ -73,6 +73,7 @@ __global__ void plan_passes(sort_job job, bool in_place, sort_state* state) {
     slot = sum_of_lower_digits(count);
     if (__syncthreads_or(count == job.rows) == 0) passes |= 1U << pass;
   }
+  passes &= ~0U << job.skipped_bytes;
   const auto add_copy = [&] { passes |= passes + 1; };
   if (passes == 0) add_copy();
   if (in_place && __popc(passes) % 2 == 1) add_copy();

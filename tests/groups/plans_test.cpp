@@ -122,6 +122,31 @@ BYKEY_TEST("new keys among copies of the first key and of their neighbours", "[g
   }
 }
 
+BYKEY_TEST("sorted keys whose upper bytes tie", "[unique]") {
+  const bk::stream s = BYKEY_STREAM();
+  for (const std::int64_t ties : {3, 2048, 2049, 9000}) {
+    std::vector<std::int64_t> keys = sampled<std::int64_t>(s, 20'000, 1, 30'000).to_host(s);
+    for (std::int64_t i = 0; i < ties; ++i) keys[2 * i] = -1 - i * 7919 % 1000;
+    std::vector<std::int64_t> expected = keys;
+    std::ranges::sort(expected);
+    expected.erase(std::ranges::unique(expected).begin(), expected.end());
+    row_list firsts(expected.size());
+    for (std::int64_t row = std::ssize(keys); row-- > 0;)
+      firsts[std::ranges::lower_bound(expected, keys[row]) - expected.begin()] = row;
+    const auto found =
+        bk::unique(s, bk::vector<std::int64_t>{s, keys},
+                   {bk::order::sorted, true, true, false, {bk::group_plan::sorting}});
+    CHECK_THAT(found.keys, equals(s, expected));
+    CHECK_THAT(found.first, equals(s, firsts));
+    CHECK_THAT(bk::gather(s, found.keys, found.inverse), equals(s, keys));
+  }
+}
+
+BYKEY_TEST("a second fold of more groups than the GPU's cache holds", "[group_by]") {
+  const bk::stream s = BYKEY_GPU_STREAM();
+  check_against_sorting(s, sampled<std::int32_t>(s, 17'000'001, 1, 4'000'000), {});
+}
+
 // Small enough for a sanitizer.
 BYKEY_TEST("each of the GPU's plans takes its fewest rows", "[group_by]") {
   const bk::stream s = BYKEY_GPU_STREAM();
@@ -187,6 +212,11 @@ BYKEY_TEST("a group-by of more than 2^32 rows", "[group_by][large]") {
   const auto found = bk::unique(s, keys, {.first = true, .counts = true});
   CHECK_THAT(found.first, equals(s, row_list{0, rows - 1}));
   CHECK_THAT(found.counts, equals(s, row_list{rows - 1, 1}));
+}
+
+BYKEY_TEST("more rows that mostly differ than one survey can partition", "[group_by][large]") {
+  const bk::stream s = BYKEY_GPU_STREAM();
+  check_unique_against_sorting(s, sampled<std::uint32_t>(s, 260'000'000, 1, 500'000'000));
 }
 
 BYKEY_TEST("more groups than the finest partitions hold", "[group_by][large]") {
