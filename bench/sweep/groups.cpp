@@ -1,5 +1,6 @@
 // On the CPU the peer is a serial loop over a growing map. On the GPU it is CUB's sort and then its
 // reduction by key, which gives sorted groups.
+#include "../peer_maps.hpp"
 #include "batch_map.hpp"
 
 namespace sweep {
@@ -22,6 +23,52 @@ std::vector<runner> sorting_peers(const trial& t, const bk::column& keys, bool w
   if (sorts.empty() || folds.empty()) return {};
   return {{"cub", [=] { sorts[0].work(), folds[0].work(); },
            [a, keys, &t] { bk::copy(t.s, keys, a->keys.view()); }}};
+}
+
+/// One pass, which is quicker than a variance that keeps its digits.
+struct spread_of {
+  double count = 0, sum = 0, squares = 0;
+
+  void add(std::uint64_t value, std::size_t) {
+    const auto real = static_cast<double>(value);
+    count += 1;
+    sum += real;
+    squares += real * real;
+  }
+  double result() const { return (squares - sum * sum / count) / count; }
+};
+
+struct row_of_least {
+  std::uint64_t least = UINT64_MAX, row = 0;
+
+  void add(std::uint64_t value, std::size_t at) {
+    row = value < least ? at : row;
+    least = std::min(least, value);
+  }
+  std::uint64_t result() const { return row; }
+};
+
+/// Maps that keep a `State` for each key. Keys and values have 64 bits.
+template <class State>
+std::vector<runner> folding_peers(const bk::column& keys, const bk::column& values,
+                                  bk::any_vector& out_keys, bk::any_vector& out_values) {
+  using word = std::uint64_t;
+  const auto fold_with = [&]<class Map>(std::type_identity<Map>) -> action {
+    return [&] {
+      Map map;
+      const auto* in = static_cast<const word*>(keys.data);
+      const auto* given = static_cast<const word*>(values.data);
+      for (std::size_t i = 0, rows = keys.size; i < rows; ++i) map[in[i]].add(given[i], i);
+      auto* groups = out_keys.data<word>();
+      auto* results = out_values.data<decltype(State{}.result())>();
+      for (const auto& [key, state] : map) {
+        *groups++ = key;
+        *results++ = state.result();
+      }
+    };
+  };
+  return {{"boost", fold_with(std::type_identity<bk::bench::boost_map<word, State>>{})},
+          {"absl", fold_with(std::type_identity<bk::bench::absl_map<word, State>>{})}};
 }
 
 }  // namespace
@@ -60,19 +107,23 @@ void sweep_groups(trial& t) {
            options.inverse ? peers(true, numbering) : peers(false, inserting(when_present::keep)),
            least(t.key.bytes() + (options.inverse ? 8 : 0)));
   };
-  const auto group_by = [&](const char* call, const std::vector<bk::aggregate>& aggregates) {
+  const std::vector<runner> summing = peers(true, inserting(when_present::add));
+  const auto group_by = [&](const char* call, const std::vector<bk::aggregate>& aggregates,
+                            const std::vector<runner>& on_cpu) {
     t.race(call, ours([&] { static_cast<void>(bk::group_by(s, keys, aggregates)); }),
-           peers(true, inserting(when_present::add)), least(pair_bytes));
+           s.device().is_cpu() ? on_cpu : summing, least(pair_bytes));
   };
   using enum bk::aggregation;
   unique("unique", {});
   unique("unique, inverse", {.inverse = true});
-  group_by("group_by, sum", {{sum, values}});
+  group_by("group_by, sum", {{sum, values}}, summing);
   if (!t.every_call) return;
   unique("unique, counts", {.counts = true});
-  group_by("group_by, max", {{max, values}});
-  group_by("group_by, variance", {{variance, values}});
-  group_by("group_by, argmin", {{argmin, values}});
+  group_by("group_by, max", {{max, values}}, summing);
+  group_by("group_by, variance", {{variance, values}},
+           folding_peers<spread_of>(keys, values, out_keys, out_values));
+  group_by("group_by, argmin", {{argmin, values}},
+           folding_peers<row_of_least>(keys, values, out_keys, out_values));
   t.race("group_accumulator, 7 batches", ours([&] {
            const std::size_t batch = t.rows / 7 + 1;
            bk::any_group_accumulator sums{
@@ -83,7 +134,7 @@ void sweep_groups(trial& t) {
            }
            require(sums.result(s).keys[0].size() == groups, "batches give as many groups");
          }),
-         peers(true, inserting(when_present::add)), least(pair_bytes));
+         summing, least(pair_bytes));
 }
 
 }  // namespace sweep

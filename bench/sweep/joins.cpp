@@ -1,8 +1,34 @@
 // The CPU's peer builds a map of the right side and looks the left side up. That is a join only
-// if the right keys differ, so other joins have no peer.
+// if the right keys differ, so other joins have no peer. It writes to memory that it already has,
+// and lists no left rows.
 #include "batch_map.hpp"
 
 namespace sweep {
+namespace {
+
+/// What a full join adds to the lookups: a list of the right rows that none found.
+void list_unmatched(const std::int64_t* matches, const bk::flag* found, std::size_t left_rows,
+                    std::vector<bk::flag>& matched, std::int64_t* unmatched) {
+  std::ranges::fill(matched, 0);
+  bk::flag* marks = matched.data();
+  for (std::size_t i = 0; i < left_rows; ++i) marks[matches[i]] |= found[i];
+  for (std::int64_t row = 0, end = std::ssize(matched); row < end; ++row) {
+    *unmatched = row;
+    unmatched += 1 - marks[row];
+  }
+}
+
+/// What retrieving adds to the lookups, if no key repeats: the values that were found, and offsets.
+void pack_found(std::int64_t* values, const bk::flag* found, std::size_t rows,
+                std::int64_t* offsets) {
+  std::int64_t size = 0;
+  for (std::size_t i = 0; i < rows; ++i) {
+    values[offsets[i] = size] = values[i];
+    size += found[i];
+  }
+}
+
+}  // namespace
 
 void sweep_joins(trial& t) {
   const bk::stream& s = t.s;
@@ -64,7 +90,21 @@ void sweep_joins(trial& t) {
   if (!t.every_call) return;
 
   join("left_join", bk::join_kind::left);
-  join("full_join", bk::join_kind::full);
+  bk::vector<std::int64_t> more{s, maps.empty() ? 0 : numbers.size() + 1};
+  const auto right_numbers =
+      bk::copy(s, bk::counting{std::uint64_t{0}, maps.empty() ? 0 : right.size});
+  std::vector<bk::flag> matched(right_numbers.size());
+  t.race("full_join",
+         ours([&] { static_cast<void>(bk::join(s, joined, right, bk::join_kind::full)); }),
+         if_distinct(runners_of(maps,
+                                [&](batch_map& map) {
+                                  map.reset(distinct.size());
+                                  map.insert(right, right_numbers);
+                                  probe(joined)(map);
+                                  list_unmatched(numbers.data(), found.data(), joined.size, matched,
+                                                 more.data());
+                                })),
+         building);
   join("semi_join", bk::join_kind::semi);
   join("anti_join", bk::join_kind::anti);
   t.race("key_index::lookup", ours([&] { ids->lookup(s, left, numbers); }),
@@ -78,7 +118,13 @@ void sweep_joins(trial& t) {
            multimap.insert(s, right, payload.view());
            static_cast<void>(multimap.retrieve(s, left));
          }),
-         both(left), building);
+         runners_of(maps,
+                    [&](batch_map& map) {
+                      build(map);
+                      probe(left)(map);
+                      pack_found(numbers.data(), found.data(), left.size, more.data());
+                    }),
+         building);
   t.race("multimap::count_each", ours([&] { multimap.count_each(s, left, numbers); }),
          runners_of(maps, probe(left)), probing);
 }
