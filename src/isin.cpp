@@ -31,7 +31,7 @@ void isin(const stream& s, const key_columns& keys, const key_columns& members,
           const mutable_column& flags, plan wanted) {
   const ordered_call call{"isin", s};
   check_keys(call, "keys", keys);
-  check_keys(call, "members", members, keys.types());
+  check_keys_like(call, "members", members, keys);
   check_flag_output(call, flags, keys);
   for (const column& each : members.columns()) call.apart("flags", flags, "members", each);
   call.run(keys.rows(), [&] {

@@ -34,7 +34,7 @@ void check_kind(const ordered_call& call, join_kind kind) {
 void check_sides(const ordered_call& call, const key_columns& left, const key_columns& right,
                  join_kind kind) {
   check_keys(call, "left", left);
-  check_keys(call, "right", right, left.types());
+  check_keys_like(call, "right", right, left);
   check_kind(call, kind);
 }
 

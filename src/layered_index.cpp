@@ -40,7 +40,9 @@ std::vector<layered_index::layer> layered_index::layers_for(const stream& s,
   const ordered_call call{"join_index", s};
   check_keys(call, "the container's keys", fresh);
   call.run(fresh.rows(), [&] {
-    auto side = std::make_shared<join_side>(s, fresh, join_side::finds::all_matches);
+    // On the CPU the hint only keeps short batches with the thread that has the new table.
+    const lookup_hints hints{.queries = s.device().is_cpu() ? queries : SIZE_MAX};
+    auto side = std::make_shared<join_side>(s, fresh, join_side::finds::all_matches, hints);
     side->settle(s);
     layers_.push_back({first, std::move(side)});
   });

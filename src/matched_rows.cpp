@@ -57,7 +57,8 @@ matched_rows::matched_rows(const stream& s, const key_columns& left, const key_c
 
 void matched_rows::allocate(const stream& s, std::size_t left_rows, const join_side& right) {
   matches_ = {s, left_rows, right.lookup().found_type()};
-  if (left_rows > 0) offsets_ = {s, (tiles().tiles() + 1) * sizeof(std::uint64_t)};
+  if (left_rows <= (s.device().is_cpu() ? join_tile_rows : 0)) return;
+  offsets_ = {s, (tiles().tiles() + 1) * sizeof(std::uint64_t)};
 }
 
 /// Where the GPU may write up to `room` pairs before the host knows their number.
@@ -134,7 +135,8 @@ void matched_rows::add_unmatched_right(const stream& s) {
 match_tiles matched_rows::tiles() const {
   pair_counter count = counter_for(kind_);
   if (runs_) count.bounds = index_array{runs_->bounds.view()};
-  return {index_array{matches_.view()}, left_rows(), count, offsets_.data<std::uint64_t>()};
+  return {index_array{matches_.view()}, left_rows(), count,
+          offsets_.size() > 0 ? offsets_.data<std::uint64_t>() : lone_offsets_};
 }
 
 void matched_rows::write_pairs(const stream& s, std::size_t first, std::size_t count,

@@ -80,6 +80,8 @@ class matched_rows {
   std::shared_ptr<const key_runs> runs_;
   any_vector matches_;
   buffer offsets_;
+  /// Takes its place for one tile on the CPU.
+  mutable std::uint64_t lone_offsets_[2] = {};
   any_vector unmatched_right_;
 };
 

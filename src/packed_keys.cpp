@@ -44,6 +44,22 @@ row_type packed_type_of(const char* call, const Columns& columns) {
   return {element_type::opaque, static_cast<std::uint32_t>((bytes + 3) / 4 * 4)};
 }
 
+/// `like` makes a legal key.
+template <class Columns>
+void check_types(const ordered_call& call, const char* name, const key_columns& keys,
+                 const Columns& like) {
+  const std::span<const column> columns = keys.columns();
+  if (columns.size() != like.size()) {
+    fail(call.name, name, " has ", columns.size(), " columns, not ", like.size());
+  }
+  // A container that has been moved from has no types.
+  if (like.empty()) packed_type_of(call.name, like);
+  for (std::size_t i = 0; i < like.size(); ++i) {
+    call.array(name, columns[i], type_in(like[i]));
+    call.same_size("a key column", columns[i], "the first", columns[0]);
+  }
+}
+
 }  // namespace
 
 row_type packed_type(const char* call, const std::vector<row_type>& types) {
@@ -60,11 +76,12 @@ void check_keys(const ordered_call& call, const char* name, const key_columns& k
 
 void check_keys(const ordered_call& call, const char* name, const key_columns& keys,
                 const std::vector<row_type>& types) {
-  if (keys.columns().size() != types.size()) {
-    fail(call.name, name, " has ", keys.columns().size(), " columns, not ", types.size());
-  }
-  for (std::size_t i = 0; i < types.size(); ++i) call.array(name, keys.columns()[i], types[i]);
-  check_keys(call, name, keys);
+  check_types(call, name, keys, types);
+}
+
+void check_keys_like(const ordered_call& call, const char* name, const key_columns& keys,
+                     const key_columns& like) {
+  check_types(call, name, keys, like.columns());
 }
 
 void check_apart(const ordered_call& call, const char* name, const column& output,

@@ -18,6 +18,9 @@ void check_keys(const ordered_call& call, const char* name, const key_columns& k
 /// As above, and they are of `types`.
 void check_keys(const ordered_call& call, const char* name, const key_columns& keys,
                 const std::vector<row_type>& types);
+/// As above, with the types of `like`.
+void check_keys_like(const ordered_call& call, const char* name, const key_columns& keys,
+                     const key_columns& like);
 /// `output` shares no byte with `keys`.
 void check_apart(const ordered_call& call, const char* name, const column& output,
                  const key_columns& keys);
