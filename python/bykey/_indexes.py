@@ -37,13 +37,7 @@ class KeyIndex(MutableContainer):
 
     def decode(self, ids: ArrayLike) -> Array:
         """The key of each id. Raises `ValueError` for an id that no key has, and so waits."""
-        call = self._call_for(ids)
-        columns = self._store.decode(call.stream, call.take(ids, "decode: ids"))
-        try:
-            return call.give_keys(columns, self._has_columns)
-        finally:
-            if self._device != "cpu":
-                call.stream.wait()
+        return self._store.decode(self._call_for(ids), ids, self._has_columns)
 
     def _load(
         self, stream: _core.Stream, keys: list[_core.Array], values: _core.Array | None

@@ -123,10 +123,7 @@ class JoinIndex(Container):
 
     def join(self, left: ArrayLike, how: How = "inner") -> Array:
         """What `bykey.join(left, keys, how)` gives."""
-        call = self._call_for(left)
-        return _sides(
-            call, self._store.join(call.stream, call.take_keys(left, "join: left"), str(how))
-        )
+        return self._store.join(self._call_for(left), left, str(how))
 
     def join_size(self, left: ArrayLike, how: How = "inner") -> int:
         """The number of rows that `join` would give. It takes no memory for them."""
@@ -153,8 +150,5 @@ class JoinIndex(Container):
 
 
 def _rows(call: Call, matches: _core.Matches, first: int, most: int) -> Array:
-    return _sides(call, matches.rows(call.stream, first, most))
-
-
-def _sides(call: Call, rows: list[_core.Array]) -> Array:
+    rows = matches.rows(call.stream, first, most)
     return call.give_keys(rows, len(rows) == 2)

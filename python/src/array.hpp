@@ -23,8 +23,10 @@ struct queue {
 inline queue host_queue() { return {{}, stream{device::cpu()}}; }
 
 /// All threads share one CPU stream, and could get each other's errors from its `wait()`.
-inline queue with_own_faults(const queue& q) {
-  return q.stream.device().is_cpu() ? host_queue() : q;
+inline const queue& with_own_faults(const queue& q) {
+  if (q.stream.device().is_cuda()) return q;
+  thread_local const queue own = host_queue();
+  return own;
 }
 
 inline mutable_column column_of(any_vector& rows) { return rows.view(); }

@@ -90,6 +90,11 @@ nb::object call::give(nb::handle result) const {
   return exchange_ ? exchange_.give(rows) : library.attr("give")(stream, result);
 }
 
+nb::object call::give_arrays(std::vector<array> results, bool as_tuple) const {
+  if (!as_tuple) return give_array(std::move(results[0]));
+  return give_all(nb::borrow<nb::list>(nb::cast(std::move(results))));
+}
+
 nb::object call::give_all(const nb::list& results) const {
   nb::list given;
   for (const nb::handle each : results) given.append(give(each));

@@ -5,6 +5,7 @@
 
 #include "answer.hpp"
 #include "bindings.hpp"
+#include "call.hpp"
 #include "shared.hpp"
 
 namespace bykey::python {
@@ -36,21 +37,20 @@ class numbered_keys {
     return found;
   }
 
-  key_arrays decode(const queue& q, const array& ids) const {
-    const bool is_narrow = ids.type == dtype{element_type::int32};
-    const array rows =
-        is_narrow ? ids : checked_cast(q, {"decode", "ids"}, ids, element_type::int64);
-    key_arrays keys;
-    std::vector<mutable_column> outputs;
-    for (const row_format& field : key_.fields()) {
-      outputs.push_back(keys.emplace_back(array::empty(q, ids.dims, field)).rows_of(field.row()));
+  /// Takes and gives the caller's own arrays.
+  nb::object decode(const call& c, nb::handle ids, bool as_tuple) const {
+    const queue& q = with_own_faults(c.on());
+    key_arrays keys = keys_of(q, c.take(ids, "decode: ids"));
+    // The wait throws for a bad id. A GPU works while the keys are wrapped.
+    nb::object given;
+    try {
+      given = c.give_arrays(std::move(keys), as_tuple);
+    } catch (...) {
+      wait_for(q);
+      throw;
     }
-    const queue own = with_own_faults(q);
-    index_.read(own,
-                [&](const any_key_index& index) { index.decode(own, rows.elements(), outputs); });
-    // A wait throws for a bad id. On a GPU the caller does that, once it has wrapped the keys.
-    if (q.stream.device().is_cpu()) own.stream.wait();
-    return keys;
+    wait_for(q);
+    return given;
   }
 
   contents items(const queue& q) const {
@@ -66,6 +66,28 @@ class numbered_keys {
   }
 
  private:
+  static void wait_for(const queue& q) {
+    std::optional<nb::gil_scoped_release> released;
+    if (q.stream.device().is_cuda()) released.emplace();
+    q.stream.wait();
+  }
+
+  key_arrays keys_of(const queue& q, const array& ids) const {
+    const nb::gil_scoped_release released;
+    std::optional<array> cast;
+    if (ids.type != dtype{element_type::int32} && ids.type != dtype{element_type::int64}) {
+      cast = checked_cast(q, {"decode", "ids"}, ids, element_type::int64);
+    }
+    const column rows = (cast ? *cast : ids).elements();
+    key_arrays keys;
+    std::vector<mutable_column> outputs;
+    for (const row_format& field : key_.fields()) {
+      outputs.push_back(keys.emplace_back(array::empty(q, ids.dims, field)).rows_of(field.row()));
+    }
+    index_.read(q, [&](const any_key_index& index) { index.decode(q, rows, outputs); });
+    return keys;
+  }
+
   key_type key_;
   shared<any_key_index> index_;
 };
@@ -154,7 +176,7 @@ void bind_indexes(nb::module_& m) {
       .def("encode", &numbered_keys::encode, without_gil{})
       .def("lookup", &numbered_keys::lookup, without_gil{})
       .def("contains", &numbered_keys::contains, without_gil{})
-      .def("decode", &numbered_keys::decode, without_gil{})
+      .def("decode", &numbered_keys::decode, nb::arg(), nb::arg().none(), nb::arg())
       .def("items", &numbered_keys::items, without_gil{})
       .def("size", &numbered_keys::size, without_gil{})
       .def("clear", &numbered_keys::clear, without_gil{});

@@ -6,6 +6,7 @@
 
 #include "answer.hpp"
 #include "bindings.hpp"
+#include "call.hpp"
 #include "names.hpp"
 #include "shared.hpp"
 
@@ -104,10 +105,17 @@ class right_side {
     return ask(q, {"count", "keys"}, keys, element_type::int64, &join_index::count_each);
   }
 
-  std::vector<array> join(const queue& q, const key_arrays& left, std::string_view how) const {
+  /// Takes and gives the caller's own arrays.
+  nb::object join(const call& c, nb::handle left, std::string_view how) const {
     const join_form form{how};
+    const key_arrays keys = c.take_keys(left, "join: left");
     const auto afresh = [](const auto&... arguments) { return bykey::join(arguments...); };
-    return form.arrays(q, match(q, left, form, &join_index::join, afresh));
+    std::vector<array> sides;
+    {
+      const nb::gil_scoped_release released;
+      sides = form.arrays(c.on(), match(c.on(), keys, form, &join_index::join, afresh));
+    }
+    return c.give_arrays(std::move(sides), form.kind < join_kind::semi);
   }
 
   std::unique_ptr<pending_join> probe(const queue& q, const key_arrays& left,
@@ -188,7 +196,7 @@ void bind_joins(nb::module_& m) {
       .def(nb::init<const queue&, std::vector<row_format>, const key_arrays&>(), without_gil{})
       .def("contains", &right_side::contains, without_gil{})
       .def("count", &right_side::count, without_gil{})
-      .def("join", &right_side::join, without_gil{})
+      .def("join", &right_side::join, nb::arg(), nb::arg().none(), nb::arg())
       // The matches share the index's memory, so the streams that used it must outlive them.
       .def("probe", &right_side::probe, without_gil{}, nb::keep_alive<0, 1>{})
       .def("items", &right_side::items, without_gil{})

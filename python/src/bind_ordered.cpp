@@ -99,7 +99,7 @@ array scan(const queue& q, const array& values, std::string_view op,
 array reduce_segments(const queue& caller, const array& values, const array& offsets,
                       std::string_view op, const std::optional<array>& initial) {
   const char* call = "segmented_reduce";
-  const queue q = with_own_faults(caller);
+  const queue& q = with_own_faults(caller);
   fold folded{q, call, values, op};
   const array bounds = checked_cast(q, {call, "offsets"}, offsets, element_type::int64);
   const array output = folded.new_output(std::max<std::size_t>(bounds.length(), 1) - 1);
@@ -179,17 +179,9 @@ array search(const queue& q, key_arrays keys, key_arrays queries, bool after_equ
   return indices;
 }
 
-nb::object give(const call& c, array result) { return c.give(nb::cast(std::move(result))); }
-
-/// As a tuple of columns if the `given` keys were one.
-nb::object give_keys(const call& c, key_arrays result, nb::handle given) {
-  if (!is_columns(given)) return give(c, std::move(result[0]));
-  return c.give_all(nb::borrow<nb::list>(nb::cast(std::move(result))));
-}
-
 nb::tuple give_pair(const call& c, keys_and_values result, nb::handle given) {
-  return nb::make_tuple(give_keys(c, std::move(result.first), given),
-                        give(c, std::move(result.second)));
+  return nb::make_tuple(c.give_arrays(std::move(result.first), is_columns(given)),
+                        c.give_array(std::move(result.second)));
 }
 
 using optional_array = const std::optional<array>&;
@@ -215,7 +207,7 @@ void bind_folds(nb::module_& m) {
   m.def(
       "reduce",
       [](const call& c, nb::handle values, std::string_view op, optional_array initial) {
-        return give(c, c.run(reduce_all, c.take_rows(values, "reduce: values"), op, initial));
+        return c.give_array(c.run(reduce_all, c.take_rows(values, "reduce: values"), op, initial));
       },
       nb::arg(), any, nb::arg(), any);
   m.def(
@@ -223,8 +215,8 @@ void bind_folds(nb::module_& m) {
       [](const call& c, nb::handle values, nb::handle offsets, std::string_view op,
          optional_array initial) {
         const array rows = c.take_rows(values, "segmented_reduce: values");
-        return give(c, c.run(reduce_segments, rows,
-                             c.take_rows(offsets, "segmented_reduce: offsets"), op, initial));
+        return c.give_array(c.run(reduce_segments, rows,
+                                  c.take_rows(offsets, "segmented_reduce: offsets"), op, initial));
       },
       nb::arg(), any, any, nb::arg(), any);
   m.def(
@@ -236,7 +228,7 @@ void bind_folds(nb::module_& m) {
         std::optional<key_arrays> keys;
         if (!by.is_none())
           keys = c.take_keys(by, exclusive ? "exclusive_scan: by" : "inclusive_scan: by");
-        return give(c, c.run(scan, rows, op, keys, exclusive, initial));
+        return c.give_array(c.run(scan, rows, op, keys, exclusive, initial));
       },
       nb::arg(), any, nb::arg(), any, nb::arg(), any);
 }
@@ -246,7 +238,7 @@ void bind_sorts(nb::module_& m) {
       "sort",
       [](const call& c, nb::handle keys, bool descending) {
         auto result = c.run(sorted, c.take_keys(keys, "sort: keys"), std::nullopt, descending);
-        return give_keys(c, std::move(result.first), keys);
+        return c.give_arrays(std::move(result.first), is_columns(keys));
       },
       nb::arg(), any, nb::arg());
   m.def(
@@ -261,7 +253,7 @@ void bind_sorts(nb::module_& m) {
   m.def(
       "argsort",
       [](const call& c, nb::handle keys, bool descending) {
-        return give(c, c.run(sorted_rows, c.take_keys(keys, "argsort: keys"), descending));
+        return c.give_array(c.run(sorted_rows, c.take_keys(keys, "argsort: keys"), descending));
       },
       nb::arg(), any, nb::arg());
   m.def(
@@ -269,8 +261,8 @@ void bind_sorts(nb::module_& m) {
       [](const call& c, nb::handle keys, nb::handle queries, bool after_equals, bool descending) {
         key_arrays among = c.take_keys(keys, "searchsorted: keys");
         key_arrays wanted = c.take_batch(queries, "searchsorted: queries", is_columns(keys));
-        return give(c,
-                    c.run(search, std::move(among), std::move(wanted), after_equals, descending));
+        return c.give_array(
+            c.run(search, std::move(among), std::move(wanted), after_equals, descending));
       },
       nb::arg(), any, any, nb::arg(), nb::arg());
 }

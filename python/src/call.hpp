@@ -29,6 +29,11 @@ class call {
   nb::object give(nb::handle result) const;
   nb::object give_all(const nb::list& results) const;
   nb::object give_keys(const nb::list& columns, bool as_tuple) const;
+  // The same for results that have not been to Python.
+  nb::object give_array(array result) const { return give(nb::cast(std::move(result))); }
+  nb::object give_arrays(std::vector<array> results, bool as_tuple) const;
+
+  const queue& on() const { return queue_; }
 
   /// Returns `work(queue, arguments...)`, which touches no Python object. Other threads get the GIL
   /// meanwhile, unless handing it over would take a good part of the call.
