@@ -8,6 +8,7 @@
 #include "core/slices.hpp"
 #include "core/small_lookup.hpp"
 #include "cpu/heads.hpp"
+#include "cpu/load_then_store.hpp"
 #include "grouping.hpp"
 #include "runtime/mailbox.hpp"
 
@@ -50,15 +51,21 @@ void add_missing(const stream& s, any_vector& fresh, const column& keys, const c
   fresh = distinct_of(s, slice_of(all.view(), 0, fresh.size() + count));
 }
 
-/// Fills `fresh` with the keys whose ids, from `known` on, are seen for the first time.
+/// Fills `fresh` with the keys whose ids, from `known` on, are seen for the first time. Its last
+/// row is spare.
 template <class Id>
 void pick_new(const column& keys, const Id* ids, std::size_t known, const mutable_column& fresh) {
   cpu::visit_size(keys.type.bytes(), [&](auto bytes) {
+    constexpr std::size_t step = 256;
     const auto* from = static_cast<const std::byte*>(keys.data);
     auto* to = static_cast<std::byte*>(fresh.data);
-    for (std::size_t row = 0, next = 0, count = fresh.size; next < count; ++row) {
-      std::memcpy(to + next * bytes, from + row * bytes, bytes);
-      next += static_cast<std::size_t>(ids[row]) == known + next;
+    for (std::size_t first = 0, next = 0; next + 1 < fresh.size; first += step) {
+      cpu::load_then_store(
+          std::min(step, keys.size - first), [&](std::size_t i) { return ids[first + i] - known; },
+          [&](std::size_t i, std::size_t place) {
+            std::memcpy(to + next * bytes, from + (first + i) * bytes, bytes);
+            next += place == next;
+          });
     }
   });
 }
@@ -110,8 +117,11 @@ void any_key_index::number_keys(const stream& s, const key_columns& keys, mutabl
   in_slices(keys.rows(), keys.rows(), [&](std::size_t first, std::size_t count) {
     const packed_keys packed{s, slice_of(keys, first, count)};
     const std::size_t split = count > 4 * lead ? lead : count;
+    const std::size_t before = size();
     number_in_order(s, slice_of(packed.rows, 0, split), slice_of(ids, first, split));
     if (split == count) return;
+    // If nearly all were new, room for all is not far too much, and the table need not count them.
+    if (size() - before > lead / 8 * 7 && count <= 8 * lead && before == 0) ids_.reserve(s, count);
     const column rest = slice_of(packed.rows, split, count - split);
     const mutable_column rest_ids = slice_of(ids, first + split, rest.size);
     constexpr std::size_t sample = 256;
@@ -139,7 +149,7 @@ void any_key_index::number_in_order(const stream& s, const column& keys,
   any_vector fresh;
   try {
     reserve_list(s, added);
-    if (added < keys.size) fresh = {s, added, keys.type};
+    if (added < keys.size) fresh = {s, added + 1, keys.type};
   } catch (const out_of_memory&) {
     const index_array given{ids};
     for (std::size_t row = 0; row < keys.size; ++row) {
@@ -153,7 +163,7 @@ void any_key_index::number_in_order(const stream& s, const column& keys,
   } else {
     pick_new(keys, static_cast<const std::int32_t*>(ids.data), known, fresh.view());
   }
-  append_to_list(s, fresh.view());
+  append_to_list(s, slice_of(fresh.view(), 0, added));
 }
 
 void any_key_index::number_few(const stream& s, const column& keys, const mutable_column& ids) {

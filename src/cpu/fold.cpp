@@ -130,7 +130,9 @@ std::optional<fold_result> fold_privately(const stream& s, fold_rows rows,
                                           std::size_t threads = cpu_threads()) {
   const std::size_t tasks = std::clamp<std::size_t>(rows.count / task_rows, 1, threads);
   const std::size_t each = divide_up(rows.count, tasks);
-  const key_window<Key> window = guess_window<Key>(rows, std::min(most_window_keys, 2 * each));
+  // An array that fits the cache is cleared in less time than far fewer rows take to hash.
+  const std::size_t most_keys = std::max(2 * each, std::min<std::size_t>(24 * each, 1 << 16));
+  const key_window<Key> window = guess_window<Key>(rows, std::min(most_window_keys, most_keys));
   std::size_t most = std::max<std::size_t>(most_private_groups, window.size);
   // This keeps the merge short, however many threads there are.
   if (tasks > 1) most = std::min(most, each / 4);
