@@ -215,7 +215,8 @@ any_vector grouping::fold_more(const word_recipe& recipe) {
       stream_, size(), {element_type::uint64, recipe.values.width * recipe.words_each()}};
   in_slices(rows(), slice_rows_, [&](std::size_t first, std::size_t count) {
     const index_array groups{groups_of_rows({first, count})};
-    const numbered_fold job{recipe, first, count, groups, size(), totals.data<std::uint64_t>()};
+    const numbered_fold job{
+        recipe, first, count, groups, size(), totals.data<std::uint64_t>(), groups_.scattered};
     if (stream_.device().is_cpu()) return cpu::fold_numbered(stream_, job);
     if constexpr (has_cuda) gpu::fold_numbered(stream_, job);
   });

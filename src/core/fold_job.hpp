@@ -192,6 +192,8 @@ struct fold_result {
   /// The most groups that it has had room for.
   std::size_t room = 0;
   order listed = order::any;
+  /// Set if it is known that no group is frequent and that equal keys do not lie together.
+  bool scattered = false;
   /// Empty, or the group of each row.
   any_vector groups_of_rows;
   /// May take the place of `groups_of_rows`.

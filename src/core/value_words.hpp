@@ -184,6 +184,8 @@ struct numbered_fold {
   std::size_t group_count;
   /// `words_each()` for each group. Their contents count only if `first_row` is not 0.
   std::uint64_t* totals;
+  /// As in `fold_result`.
+  bool scattered;
 
   BYKEY_INLINE std::uint32_t words_each() const {
     return recipe.values.width * recipe.words_each();

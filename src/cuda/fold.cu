@@ -117,6 +117,7 @@ class folder {
     fold_result groups = folder{what_, runs.as_rows(rows_)}.run(tuning, false);
     what_.plan = "runs";
     groups.listed = order::any;
+    groups.scattered = false;
     return groups;
   }
 
@@ -207,6 +208,7 @@ class folder {
     const std::size_t spilled = groups - std::min(groups, room);
     fold_result found = blocks.finish(
         {groups, std::min(groups, shared * (groups / partitions) + spilled + few_groups / 2)});
+    found.scattered = summary.long_bins(rows / bins) == 0;
     if (blocks.status.shared == 0) found.moved = std::move(numbers);
     return found;
   }

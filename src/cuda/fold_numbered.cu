@@ -79,18 +79,12 @@ __global__ void __launch_bounds__(threads)
       groups[j] = job.groups[at];
       mine[j] = recipe.values.bits((job.first_row + at) * width + elements[j]);
     }
-    bool has_work = false;
 #pragma unroll
     for (unsigned j = 0; j < items; ++j) {
-      const bool is_mine = groups[j] - kept.first_group < kept.group_count;
-      has_work |= is_mine;
-      if (is_mine) continue;
-      groups[j] = kept.first_group;
-      rows[j] = count;
-    }
-    if (__any_sync(all_lanes, has_work) == 0) continue;
-#pragma unroll
-    for (unsigned j = 0; j < items; ++j) {
+      if (groups[j] - kept.first_group >= kept.group_count) {
+        groups[j] = kept.first_group;
+        rows[j] = count;
+      }
       const std::size_t cell = groups[j] * width + elements[j];
       mine[j] = Digits || Op == fold_op::add_real ? word_of(recipe.real(mine[j], cell))
                 : Op == fold_op::add ? recipe.values.word(mine[j])
@@ -152,8 +146,8 @@ std::size_t passes_for(device where, const numbered_fold& job) {
   const std::size_t known = job.recipe.known != nullptr ? job.recipe.values.width : 0;
   const std::size_t bytes = job.group_count * (job.words_each() + known) * sizeof(std::uint64_t);
   const std::size_t passes = divide_up(bytes, attribute(where, cudaDevAttrL2CacheSize) * 4 / 5);
-  return passes <= 5 && job.count >= 4 * job.group_count && job.recipe.values.width == 1 ? passes
-                                                                                         : 1;
+  const bool pays = job.scattered && passes <= 5 && job.count >= 4 * job.group_count;
+  return pays && job.recipe.values.width == 1 ? passes : 1;
 }
 
 }  // namespace
