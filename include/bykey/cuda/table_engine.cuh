@@ -39,7 +39,11 @@ table_kernels kernels_for(const partitioned_kernels* partitioned = nullptr) {
   };
   const auto erase = [](const stream& s, const table_ref& table, field keys, std::size_t count,
                         std::uint64_t* erased) {
-    launch(s, {blocks_for(s, erase_kernel<Layout>, lookup_threads, count), lookup_threads},
+    // A wide key is read twice. With more threads it would leave the L1 cache in between.
+    const std::size_t most =
+        std::size_t{1024} * attribute(s.device(), cudaDevAttrMultiProcessorCount);
+    const std::size_t threads = Layout::has_rows ? std::min(count, most) : count;
+    launch(s, {blocks_for(s, erase_kernel<Layout>, lookup_threads, threads), lookup_threads},
            erase_kernel<Layout>, table, keys, count, erased);
   };
   const auto copy_items = [](const stream& s, const table_ref& from, const table_ref& to) {

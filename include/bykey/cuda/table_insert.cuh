@@ -40,6 +40,10 @@ struct direct_insert {
   std::size_t offered_rows;
 };
 
+__device__ inline void prefetch_to_l1(const void* address) {
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
 /// With `WideValues` a warp copies values together. That takes registers which others would miss.
 template <class Layout, bool WideValues>
 class direct_inserter {
@@ -131,6 +135,12 @@ class direct_inserter {
     std::uint32_t masked = 0;
     for_each_in_step(rows_, [&](std::uint32_t row) {
       const std::size_t at = first_ + row;
+      // Where the table is in the cache, these two reads are the longest waits.
+      if (const std::size_t next = at + threads_in_grid();
+          !Layout::has_rows && next < batch.count) {
+        prefetch_to_l1(batch.keys[next].data);
+        if (Layout::has_value_words) prefetch_to_l1(batch.values[next].data);
+      }
       // Read now, the value does not wait for the probe.
       const std::uint64_t value = Layout::has_value_words ? batch.values[at].word(0) : 0;
       const auto key = core_.query_for(batch.keys[at]);
