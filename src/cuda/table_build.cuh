@@ -6,6 +6,9 @@
 // second, "tagged" run that carries row numbers. A segment that overflows, in its partition, its
 // slots or the table's capacity, is left to the direct insert.
 //
+// Two passes tell only so many segments apart. A larger table is taken in spans, and the first pass
+// reads the batch once for each.
+//
 // A large batch is first surveyed. If the sample has repeats that need the tagged run, the plain
 // one is skipped; if it has hot keys, each pass merges the equal keys of its tiles.
 #pragma once
@@ -32,7 +35,7 @@ struct build_job {
   /// The batch by groups of `1 << shift` segments, and by segment. With one pass they are the same.
   partitions coarse, fine;
   std::uint32_t shift;
-  /// The segments of this launch.
+  /// The segments of this launch: for the first pass, those of a span.
   std::uint32_t first_segment, end_segment;
   build_flags* flags;
   segment_status* statuses;
@@ -96,6 +99,18 @@ struct held_entries {
     if (batch.mask != nullptr) {
 #pragma unroll
       for (unsigned j = 0; j < each; ++j) valid &= batch.mask[row_of(j)] != 0 ? ~0U : ~(1U << j);
+    }
+  }
+
+  /// Leaves out the entries that are not for the job's segments.
+  __device__ void keep_span(const build_job& job) {
+    const std::uint32_t segments = job.table.segment_count();
+    const std::uint32_t span = job.end_segment - job.first_segment;
+    if (span == segments) return;
+#pragma unroll
+    for (unsigned j = 0; j < each; ++j) {
+      if (segment_of(items[j], job.table.seed, segments) - job.first_segment >= span)
+        valid &= ~(1U << j);
     }
   }
 
@@ -174,7 +189,7 @@ __global__ void __launch_bounds__(tile_threads, 2)
     split_batch_kernel(const __grid_constant__ build_job job) {
   constexpr unsigned tile = tile_entries<entry_of<Layout>, Tagged>;
   wait_for_earlier_kernel();
-  if (job.first_run && thread_in_grid() == 0) {
+  if (job.first_run && job.first_segment == 0 && thread_in_grid() == 0) {
     const std::uint64_t size = job.table.state->size;
     job.flags->table_was_empty = size == 0;
     job.flags->has_room_for_all = size + job.batch.count <= job.table.size_limit;
@@ -184,7 +199,8 @@ __global__ void __launch_bounds__(tile_threads, 2)
        first += gridDim.x * tile) {
     held_entries<Layout, Tagged> mine;
     mine.read_batch(job, first);
-    mine.scatter(job, job.coarse, job.shift, 0);
+    mine.keep_span(job);
+    mine.scatter(job, job.coarse, job.shift, job.coarse.first);
     if constexpr (!Tagged) break;
   }
 }

@@ -21,6 +21,8 @@ constexpr std::uint32_t survey_tile_step = 32;
 constexpr std::uint32_t survey_keys = 1 << 15;
 /// Far more rows than slots are mostly duplicates, whose partitions would overflow.
 constexpr std::size_t most_rows_a_slot = 8;
+/// What two passes can tell apart.
+constexpr std::size_t most_span_segments = std::size_t{tile_threads} * tile_threads;
 /// Row numbers have 32 bits in the kernels.
 constexpr std::size_t most_rows = std::size_t{1} << 31;
 
@@ -95,8 +97,13 @@ class build_plan {
       : direct_{direct},
         segments_{table.segment_count()},
         direct_rows_{direct.best_slice_rows(direct.elects() ? divide_up(rows, 2) : rows)} {
-    shift_ = segments_ <= tile_threads ? 0 : (std::bit_width(segments_ - 1) + 1) / 2;
+    const bool forces_spans = batch.plan == plan::sliced && segments_ > 2 * tile_threads;
+    const std::uint32_t spans =
+        std::max<std::uint32_t>(divide_up(segments_, most_span_segments), forces_spans ? 2 : 1);
+    const std::uint32_t span = divide_up(segments_, spans);
+    shift_ = span <= tile_threads ? 0 : (std::bit_width(span - 1) + 1) / 2;
     groups_ = ((segments_ - 1) >> shift_) + 1;
+    span_groups_ = ((span - 1) >> shift_) + 1;
     order_matters_ =
         batch.ordered && table.shape.has_value_words && batch.action != on_present::apply;
     entry_bytes_ = table.shape.bytes() / table.shape.slots;
@@ -173,9 +180,10 @@ class build_plan {
                         layout.take<std::uint32_t>(tagged ? count * capacity : 0), sizes, capacity,
                         0};
     };
-    const partitions coarse = take(groups_, coarse_capacity_);
+    const partitions coarse = take(span_groups_, coarse_capacity_);
     if (shift_ == 0) return {coarse, coarse, segments_, layout.bytes()};
-    const std::uint32_t at_once = tagged ? divide_up(groups_, tagged_parts_) << shift_ : segments_;
+    const std::uint32_t at_once = std::min<std::uint32_t>(
+        divide_up(span_groups_, tagged ? tagged_parts_ : 1) << shift_, segments_);
     if (memory != nullptr) sizes += groups_;
     return {coarse, take(at_once, fine_capacity_), at_once, layout.bytes()};
   }
@@ -184,16 +192,21 @@ class build_plan {
     const buffers parts = lay_out(shared_, tagged);
     job.coarse = parts.coarse;
     job.fine = parts.fine;
-    kernels.split_batch(s, job);
-    while (job.end_segment < segments_) {
-      job.fine.first = job.first_segment = job.end_segment;
-      job.end_segment = std::min(job.first_segment + parts.segments_at_once, segments_);
-      kernels.build(s, job);
+    for (job.coarse.first = 0; job.coarse.first < groups_; job.coarse.first += span_groups_) {
+      const std::uint32_t end = std::min((job.coarse.first + span_groups_) << shift_, segments_);
+      job.first_segment = job.coarse.first << shift_;
+      job.end_segment = end;
+      kernels.split_batch(s, job);
+      for (; job.first_segment < end; job.first_segment = job.end_segment) {
+        job.fine.first = job.first_segment;
+        job.end_segment = std::min(job.first_segment + parts.segments_at_once, end);
+        kernels.build(s, job);
+      }
     }
   }
 
   const direct_plan& direct_;
-  std::uint32_t segments_, shift_, groups_, coarse_capacity_, fine_capacity_;
+  std::uint32_t segments_, shift_, groups_, span_groups_, coarse_capacity_, fine_capacity_;
   std::size_t direct_rows_, entry_bytes_, zeroed_bytes_, bytes_;
   std::size_t tagged_parts_ = 1;
   bool order_matters_, surveys_;
@@ -207,7 +220,6 @@ class build_plan {
 bool can_partition(const table_ref& table, const insert_batch& batch) {
   const bool operator_fits = batch.combine.native != word_operation::none;
   return batch.count > 0 && batch.inserted == nullptr &&
-         table.segment_count() <= tile_threads * tile_threads &&
          (batch.action != on_present::apply || operator_fits);
 }
 

@@ -157,14 +157,17 @@ TEST_CASE("repeats are merged among rows that find their home bucket full", "[ta
   }
 }
 
-// Large enough for two radix passes on the GPU.
+// Large enough for two radix passes on the GPU, and when sliced for two spans.
 TEST_CASE("random calls on a large table agree with the model", "[table]") {
   const bk::stream s = BYKEY_STREAM();
   const std::uint64_t seed = BYKEY_SEED(1);
-  for (const std::size_t index : {1, 4, 5}) {
+  using enum bk::plan;
+  for (const auto& [index, plan] :
+       {std::pair{1, partitioned}, {4, partitioned}, {5, partitioned}, {5, sliced}}) {
+    CAPTURE(index, plan);
     bk::table_type type = table_types[index];
     type.grows = false;
-    modelled_table table{s, {s, type, 2'500'000, {.plan = bk::plan::partitioned}}};
+    modelled_table table{s, {s, type, 2'500'000, {.plan = plan}}};
     run_random_calls(table, s, seed + index, 30'000, 40'000, 14);
   }
 }
