@@ -15,7 +15,7 @@ namespace {
 /// A region of this size stays in the L2 cache while it is filled.
 constexpr std::size_t region_bytes = 512 << 10;
 /// With fewer bytes of buckets, a few threads gain nothing from regions so small.
-constexpr std::size_t shared_cache_bytes = 24 << 20;
+constexpr std::size_t shared_cache_bytes = 40 << 20;
 /// Tables up to this size are mostly in the cache as they are.
 constexpr std::size_t cached_table_bytes = 64 << 20;
 /// Below this, sorting the batch costs more than it gains.
@@ -47,6 +47,18 @@ insert_counts insert_alone(const insert_loops& loops, const table_ref& table,
   return counts;
 }
 
+/// Fetches the block of rows from `first` on, so that they do not push a large table out of the
+/// shared cache. A block of wide rows would not stay in the L1 cache until it is read.
+BYKEY_LOOP void stream_in(const table_ref& table, const insert_batch& batch, std::size_t first) {
+  if (table.shape.has_rows || table.bucket_bytes() < shared_cache_bytes / 2 || first >= batch.count)
+    return;
+  const std::size_t rows = std::min(block_items, batch.count - first);
+  for (const field& each : {batch.keys, batch.values}) {
+    const std::byte* bytes = each.from(first).data;
+    for (std::size_t at = 0; at < rows * each.bytes; at += 64) __builtin_prefetch(bytes + at, 0, 0);
+  }
+}
+
 /// Inserts the keys that have these `hashes`, on the calling thread.
 insert_counts insert_directly(const insert_loops& loops, const table_ref& table,
                               const insert_batch& batch, hash_range hashes = {}) {
@@ -54,6 +66,7 @@ insert_counts insert_directly(const insert_loops& loops, const table_ref& table,
   block_buffer block;
   for (std::size_t first = 0; first < batch.count; first += block_items) {
     const insert_batch part = batch.slice(first, block_items);
+    stream_in(table, batch, first + block_items);
     total += part.mask == nullptr && hashes.is_whole()
                  ? insert_alone(loops, table, part, nullptr, part.count)
                  : insert_alone(loops, table, part, block.bytes,
@@ -137,8 +150,9 @@ insert_counts insert_by_picking(const insert_loops& loops, const table_ref& tabl
          mine.rows_read < batch.count && region.counts.rejected <= block_items;) {
       const std::size_t rows = std::min(block_items, batch.count - mine.rows_read);
       std::byte* block = mine.items + region.counts.rejected * loops.item_bytes;
-      region.insert(loops, batch, block,
-                    loops.pack(table, batch, mine.rows_read, rows, mine.hashes, block));
+      const std::size_t size = loops.pack(table, batch, mine.rows_read, rows, mine.hashes, block);
+      stream_in(table, batch, mine.rows_read + rows);
+      region.insert(loops, batch, block, size);
       mine.rows_read += rows;
     }
     mine.counts = region.counts;
