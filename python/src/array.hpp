@@ -23,7 +23,7 @@ struct queue {
 inline queue host_queue() { return {{}, stream{device::cpu()}}; }
 
 /// All threads share one CPU stream, and could get each other's errors from its `wait()`.
-inline const queue& with_own_faults(const queue& q) {
+inline queue with_own_faults(const queue& q) {
   if (q.stream.device().is_cuda()) return q;
   thread_local const queue own = host_queue();
   return own;

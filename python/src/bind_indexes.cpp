@@ -39,7 +39,7 @@ class numbered_keys {
 
   /// Takes and gives the caller's own arrays.
   nb::object decode(const call& c, nb::handle ids, bool as_tuple) const {
-    const queue& q = with_own_faults(c.on());
+    const queue q = with_own_faults(c.on());
     key_arrays keys = keys_of(q, c.take(ids, "decode: ids"));
     // The wait throws for a bad id. A GPU works while the keys are wrapped.
     nb::object given;

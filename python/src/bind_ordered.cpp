@@ -99,7 +99,7 @@ array scan(const queue& q, const array& values, std::string_view op,
 array reduce_segments(const queue& caller, const array& values, const array& offsets,
                       std::string_view op, const std::optional<array>& initial) {
   const char* call = "segmented_reduce";
-  const queue& q = with_own_faults(caller);
+  const queue q = with_own_faults(caller);
   fold folded{q, call, values, op};
   const array bounds = checked_cast(q, {call, "offsets"}, offsets, element_type::int64);
   const array output = folded.new_output(std::max<std::size_t>(bounds.length(), 1) - 1);
