@@ -94,7 +94,9 @@ std::optional<sorting_plan> sorting_that_pays(const stream& s, const fold_rows& 
   const double enough = std::sqrt(32 * count / (1 + most_each));
   if (enough >= 4 * few && !seem_distinct(few, 3)) return {};
   const sorting_plan shorter = sorting_plan::for_spread_keys(s, rows);
-  if (shorter.skipped_bytes > 0 && seem_distinct(enough, 0, shorter)) return shorter;
+  // It sees more repeats than there are, and its sort is cheaper.
+  constexpr double more_repeats = 8;
+  if (shorter.skipped_bytes > 0 && seem_distinct(enough, more_repeats, shorter)) return shorter;
   return seem_distinct(enough, 0) ? std::optional{sorting_plan{}} : std::nullopt;
 }
 
