@@ -53,6 +53,11 @@ struct match_tiles {
   /// Where each tile's pairs start, and then the end.
   std::uint64_t* offsets = nullptr;
 
+  /// Whether the matches and any runs have 32 bits, as most do.
+  bool is_narrow() const {
+    return matches.element == element_type::int32 &&
+           (!count.has_runs() || count.bounds.element == element_type::int32);
+  }
   BYKEY_INLINE std::size_t tiles() const { return (rows + join_tile_rows - 1) / join_tile_rows; }
   BYKEY_INLINE std::uint32_t rows_in(std::size_t tile) const {
     const std::size_t rest = rows - tile * join_tile_rows;

@@ -1,17 +1,24 @@
-// The tally and the writing of a join, on the CPU.
+// The tally and the writing of a join, on the CPU. The loops are plain, and are compiled for each
+// instruction set so that the compiler can use its vectors.
 #include <algorithm>
 
 #include <bykey/cpu/parallel.hpp>
 
 #include "core/join_tiles.hpp"
+#include "cpu/targets.hpp"
 
-namespace bykey::detail::cpu {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/join.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace bykey::detail::cpu::HWY_NAMESPACE {
 namespace {
 
-/// A tile's matches if they and any runs have 32 bits, as most do. Otherwise null.
+/// A tile's matches if they are narrow. Otherwise null.
 const std::int32_t* narrow_matches(const match_tiles& job, std::size_t tile) {
-  const bool narrow_runs = !job.count.has_runs() || job.count.bounds.element == element_type::int32;
-  if (!narrow_runs || job.matches.element != element_type::int32) return nullptr;
+  if (!job.is_narrow()) return nullptr;
   return static_cast<const std::int32_t*>(job.matches.data) + tile * join_tile_rows;
 }
 
@@ -140,19 +147,34 @@ void write_share(const write_job& job, const write_job::share& mine) {
                                                               : write(std::int64_t{});
 }
 
+/// For narrow matches.
+void count_rows(const match_tiles& job, std::size_t begin, std::size_t end,
+                std::int64_t* __restrict counts) {
+  const std::int32_t* matches = narrow_matches(job, 0);
+  const pair_counter count = job.count;
+  if (count.has_runs()) {
+    for (std::size_t i = begin; i < end; ++i) counts[i] = run_of(count, matches[i]).length;
+  } else {
+    for (std::size_t i = begin; i < end; ++i)
+      counts[i] = matches[i] < 0 ? count.on_miss : count.on_hit;
+  }
+}
+
 }  // namespace
+}  // namespace bykey::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace bykey::detail::cpu {
+
+HWY_EXPORT(count_rows);
+HWY_EXPORT(pairs_in);
+HWY_EXPORT(write_share);
 
 bool count_pairs(const match_tiles& job, std::int64_t* counts) {
-  if (narrow_matches(job, 0) == nullptr) return false;
+  if (!job.is_narrow()) return false;
   parallel_ranges(job.rows, 8 * join_tile_rows, [&](std::size_t begin, std::size_t end) {
-    const std::int32_t* matches = narrow_matches(job, 0);
-    const pair_counter count = job.count;
-    if (count.has_runs()) {
-      for (std::size_t i = begin; i < end; ++i) counts[i] = run_of(count, matches[i]).length;
-    } else {
-      for (std::size_t i = begin; i < end; ++i)
-        counts[i] = matches[i] < 0 ? count.on_miss : count.on_hit;
-    }
+    HWY_DYNAMIC_DISPATCH(count_rows)(job, begin, end, counts);
   });
   return true;
 }
@@ -160,7 +182,8 @@ bool count_pairs(const match_tiles& job, std::int64_t* counts) {
 void tally(const tally_job& job) {
   const std::size_t tiles_a_task = job.count.has_runs() ? 4 : 32;
   parallel_ranges(job.tiles(), tiles_a_task, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t tile = begin; tile < end; ++tile) job.offsets[tile + 1] = pairs_in(job, tile);
+    for (std::size_t tile = begin; tile < end; ++tile)
+      job.offsets[tile + 1] = HWY_DYNAMIC_DISPATCH(pairs_in)(job, tile);
   });
   std::uint64_t size = 0;
   for (std::size_t tile = 0; tile < job.tiles(); ++tile) {
@@ -175,10 +198,11 @@ void write_pairs(const write_job& job) {
   const std::size_t shares_a_task = job.count.has_runs() ? 4 : 8;
   parallel_ranges(tiles + job.pieces(), shares_a_task, [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
-      write_share(job,
-                  i < tiles ? job.share_of_tile(first_tile + i) : job.share_of_piece(i - tiles));
+      HWY_DYNAMIC_DISPATCH(write_share)(
+          job, i < tiles ? job.share_of_tile(first_tile + i) : job.share_of_piece(i - tiles));
     }
   });
 }
 
 }  // namespace bykey::detail::cpu
+#endif
