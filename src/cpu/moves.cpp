@@ -137,6 +137,9 @@ bool scatter_by_regions(const stream& s, const move_job& job) {
 }  // namespace
 
 void move(const move_job& job, std::size_t grain) {
+  // An array this small is likely in this core's cache, from which a second would have to take it.
+  const bool is_near = job.limit <= cached_bytes && job.limit * job.from.stride <= cached_bytes / 4;
+  if (is_near && job.rows <= 4 * grain) grain = job.rows;
   parallel_ranges(job.rows, grain, [&](std::size_t begin, std::size_t end) {
     (job.writes.data != nullptr ? move_rows<true> : move_rows<false>)(job, begin, end);
   });
