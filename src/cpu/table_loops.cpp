@@ -72,7 +72,8 @@ struct vector_reader {
     const hn::Rebind<flag, decltype(tag)> flags;
     std::size_t kept = 0;
     const std::size_t i = loads_first(count, hn::Lanes(tag), [&](std::size_t at) {
-      const auto mask = hn::Ne(hn::PromoteTo(tag, hn::LoadU(flags, wanted + at)), hn::Zero(tag));
+      const auto mask =
+          mask_of(tag, bits_of(flags, hn::Ne(hn::LoadU(flags, wanted + at), hn::Zero(flags))));
       const auto words = hn::Compress(hn::LoadU(tag, from + at), mask);
       Word* place = to + std::exchange(kept, kept + hn::CountTrue(tag, mask));
       return [=] { hn::StoreU(words, tag, place); };
@@ -90,7 +91,7 @@ struct vector_reader {
         return hn::Load(tag, first);
       } else {
         const hn::Half<decltype(tag)> half;
-        return hn::Combine(tag, hn::Load(half, first + stride), hn::Load(half, first));
+        return Combine(tag, hn::Load(half, first + stride), hn::Load(half, first));
       }
     };
     std::size_t size = 0;
