@@ -25,28 +25,6 @@ std::vector<runner> sorting_peers(const trial& t, const bk::column& keys, bool w
            [a, keys, &t] { bk::copy(t.s, keys, a->keys.view()); }}};
 }
 
-/// A batch is gone when the next comes, so these first copy each to the end of those before.
-std::vector<runner> batch_sorting_peers(const trial& t, const bk::column& keys, std::size_t batch) {
-  const auto held = std::make_shared<std::array<bk::any_vector, 3>>();
-  const bk::row_type word = bk::row_type_of<std::uint32_t>;
-  *held = {copy_of(t.s, keys), make_values(t.s, word, t.rows), t.array(word)};
-  std::vector<runner> peers = sorting_peers(t, (*held)[0].view(), true);
-  for (runner& peer : peers) {
-    peer.work = [=, &t, sort = peer.work] {
-      for (std::size_t done = 0; done < t.rows; done += batch) {
-        const auto append = [&](const bk::column& from, bk::any_vector& to) {
-          const bk::column some = slice_of(from, done, std::min(batch, t.rows - done));
-          bk::detail::copy_bytes(t.s, slice_of(to.view(), done, 0).data, some.data, some.bytes());
-        };
-        append(keys, (*held)[0]);
-        append((*held)[1].view(), (*held)[2]);
-      }
-      sort();
-    };
-  }
-  return peers;
-}
-
 /// One pass, which is quicker than a variance that keeps its digits.
 struct spread_of {
   double count = 0, sum = 0, squares = 0;
@@ -156,7 +134,7 @@ void sweep_groups(trial& t) {
            }
            require(sums.result(s).keys[0].size() == groups, "batches give as many groups");
          }),
-         s.device().is_cpu() ? summing : batch_sorting_peers(t, keys, batch), least(pair_bytes));
+         summing, least(pair_bytes));
 }
 
 }  // namespace sweep

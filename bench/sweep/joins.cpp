@@ -75,6 +75,10 @@ void sweep_joins(trial& t) {
   const bk::join_index index{s, right};
   t.race("join_index::join", ours([&] { static_cast<void>(index.join(s, joined)); }),
          if_distinct(runners_of(maps, probe(left))), probing);
+  if (t.every_call) {
+    t.race("join_index::probe", ours([&] { static_cast<void>(index.probe(s, joined).rows(s)); }),
+           if_distinct(runners_of(maps, probe(left))), probing);
+  }
   if (t.held > 0 || t.hits != 1) return;
 
   std::optional<bk::any_key_index> ids;
