@@ -104,12 +104,16 @@ __global__ void __launch_bounds__(tile_threads)
     used[before++] = threadIdx.x * most_slots + lowest_bit(occupied);
   }
   __syncthreads();
-  for (std::uint32_t i = threadIdx.x; i < total; i += tile_threads) {
-    const std::uint32_t holder = buckets[used[i] / most_slots];
-    const unsigned slot = used[i] % most_slots;
-    slots.read_key(holder, slot, out.keys[block_first + i]);
-    if (out.values.data != nullptr)
-      copy_cell(out.values[block_first + i], slots.value_at(holder, slot));
+  cell_copier copy{out.values.bytes, out.values.alignment};
+  for (std::uint32_t first = 0; first < total; first += tile_threads) {
+    if (const std::uint32_t i = first + threadIdx.x; i < total) {
+      const std::uint32_t holder = buckets[used[i] / most_slots];
+      const unsigned slot = used[i] % most_slots;
+      slots.read_key(holder, slot, out.keys[block_first + i]);
+      if (out.values.data != nullptr)
+        copy(out.values[block_first + i], slots.value_at(holder, slot));
+    }
+    copy.finish();
   }
 }
 

@@ -4,7 +4,7 @@
 #include <cuda/atomic>
 
 #include <bykey/core/hash.hpp>
-#include <bykey/cuda/launch.cuh>
+#include <bykey/cuda/collectives.cuh>
 
 namespace bykey::detail::gpu {
 
@@ -41,13 +41,14 @@ class ballot_box {
     }
   }
 
-  /// Calls `visit(position, row)` for each winner.
-  template <class Visit>
-  __device__ void for_each_winner(const Visit& visit) const {
-    for (std::size_t i = thread_in_grid(); i < size_; i += threads_in_grid()) {
+  /// Calls `visit(position, row)` for each winner, as `for_each_in_step` would.
+  template <class Visit, class Together>
+  __device__ void for_each_winner(const Visit& visit, const Together& together) const {
+    const auto read = [&](std::uint32_t i) {
       const std::uint64_t ballot = atomic_load(ballots_ + i);
       if (ballot != blank) visit(ballot >> row_bits, static_cast<std::uint32_t>(ballot & last_row));
-    }
+    };
+    for_each_in_step(size_, read, together);
   }
 
  private:

@@ -51,14 +51,21 @@ std::size_t blocks_for(const stream& s, void (*kernel)(Parameters...), unsigned 
 
 /// Calls `visit(i)` for this thread's share of the numbers below `count`. The whole warp calls it.
 /// Left to themselves, lanes that leave a probe at different times would never meet again.
-template <class Index, class Visit>
-__device__ void for_each_in_step(Index count, const Visit& visit) {
+/// Each time that they have met, they call `together()`.
+template <class Index, class Visit, class Together>
+__device__ void for_each_in_step(Index count, const Visit& visit, const Together& together) {
   const auto step = static_cast<Index>(threads_in_grid());
   for (auto i = static_cast<Index>(thread_in_grid()); i - threadIdx.x % warp_size < count;
        i += step) {
     if (i < count) visit(i);
     __syncwarp();
+    together();
   }
+}
+
+template <class Index, class Visit>
+__device__ void for_each_in_step(Index count, const Visit& visit) {
+  for_each_in_step(count, visit, [] {});
 }
 
 /// One thread calls `use` with the block's sum of `mine`, unless that is 0. The whole block calls

@@ -1,55 +1,77 @@
 // Copying wide values. One thread a value would have each lane of a warp read from another line.
 #pragma once
 
-#include <cooperative_groups.h>
-
 #include <bykey/core/field.hpp>
+#include <bykey/cuda/collectives.cuh>
 
 namespace bykey::detail::gpu {
 
 /// Up to a sector, a thread copies its own cell as fast.
 inline constexpr std::uint32_t narrow_cell_bytes = 32;
 
-/// Lays the cells of the lanes that are here end to end, and deals their pieces to those lanes.
-template <class Piece>
-__device__ __noinline__ void copy_pieces(std::byte* to, const std::byte* from,
-                                         std::uint32_t bytes) {
-  constexpr unsigned in_flight = 4;
-  const auto lanes = cooperative_groups::coalesced_threads();
-  const std::uint32_t pieces = bytes / sizeof(Piece);
-  const std::uint32_t count = lanes.size();
-  const std::uint32_t cells_a_step = count / pieces;
-  const std::uint32_t pieces_a_step = count % pieces;
-  std::uint32_t owner = lanes.thread_rank() / pieces;
-  std::uint32_t piece = lanes.thread_rank() % pieces;
-  for (std::uint32_t step = 0; step < pieces; step += in_flight) {
-    Piece held[in_flight] = {};
-    Piece* targets[in_flight];
-#pragma unroll
-    for (unsigned j = 0; j < in_flight; ++j) {
-      if (step + j >= pieces) break;
-      const auto* source = reinterpret_cast<const Piece*>(lanes.shfl(from, owner));
-      targets[j] = reinterpret_cast<Piece*>(lanes.shfl(to, owner)) + piece;
-      if (source != nullptr) held[j] = source[piece];
-      piece += pieces_a_step;
-      owner += cells_a_step + (piece >= pieces ? 1 : 0);
-      if (piece >= pieces) piece -= pieces;
+/// Copies a narrow cell at once. A wide one it keeps until the whole warp is there to share the
+/// work: lanes that merely happen to run together may part at any time.
+class cell_copier {
+ public:
+  /// For cells of this size, and at least this alignment.
+  __device__ cell_copier(std::uint32_t bytes, std::uint32_t alignment)
+      : bytes_{bytes}, alignment_{min(alignment, alignment_in(bytes))} {}
+
+  __device__ bool is_wide() const { return bytes_ > narrow_cell_bytes; }
+
+  /// At most once before each `finish`. For a wide cell, a null `from` stands for zeros.
+  __device__ void operator()(mutable_cell to, cell from) {
+    if (!is_wide()) return to.assign(from);
+    to_ = to.data;
+    from_ = from.data;
+  }
+
+  /// The whole warp calls it.
+  __device__ void finish() {
+    if (!is_wide()) return;
+    const unsigned holders = __ballot_sync(all_lanes, to_ != nullptr);
+    if (holders == 0) return;
+    const unsigned holder = __fns(holders, 0, static_cast<int>(threadIdx.x % warp_size) + 1);
+    to_ = shuffle(to_, holder % warp_size);
+    from_ = shuffle(from_, holder % warp_size);
+    if (alignment_ == 16) {
+      deal<uint4>(__popc(holders));
+    } else if (alignment_ >= 4) {
+      deal<std::uint32_t>(__popc(holders));
+    } else {
+      deal<std::uint8_t>(__popc(holders));
     }
+    to_ = nullptr;
+  }
+
+ private:
+  /// Lays the cells of the first `count` lanes end to end, and deals their pieces to all lanes.
+  template <class Piece>
+  __device__ void deal(std::uint32_t count) const {
+    constexpr unsigned in_flight = sizeof(Piece) == 16 ? 2 : 4;
+    const std::uint32_t pieces = bytes_ / sizeof(Piece);
+    const std::uint32_t total = count * pieces;
+#pragma unroll 1
+    for (std::uint32_t first = 0; first < total; first += in_flight * warp_size) {
+      Piece held[in_flight] = {};
 #pragma unroll
-    for (unsigned j = 0; j < in_flight; ++j) {
-      if (step + j < pieces) *targets[j] = held[j];
+      for (unsigned j = 0; j < in_flight; ++j) {
+        const std::uint32_t i = first + j * warp_size + threadIdx.x % warp_size;
+        const auto* from = reinterpret_cast<const Piece*>(shuffle(from_, i / pieces % warp_size));
+        if (i < total && from != nullptr) held[j] = from[i % pieces];
+      }
+#pragma unroll
+      for (unsigned j = 0; j < in_flight; ++j) {
+        const std::uint32_t i = first + j * warp_size + threadIdx.x % warp_size;
+        auto* to = reinterpret_cast<Piece*>(shuffle(to_, i / pieces % warp_size));
+        if (i < total) to[i % pieces] = held[j];
+      }
     }
   }
-}
 
-/// As `to.assign(from)`. All threads of the kernel pass cells of one size and alignment, and
-/// another lane may do the writing. For a cell that is not narrow, a null `from` stands for zeros.
-__device__ inline void copy_cell(mutable_cell to, cell from) {
-  if (to.bytes <= narrow_cell_bytes) return to.assign(from);
-  const std::uint32_t alignment = min(to.alignment, from.alignment);
-  if (alignment == 16) return copy_pieces<uint4>(to.data, from.data, to.bytes);
-  if (alignment >= 4) return copy_pieces<std::uint32_t>(to.data, from.data, to.bytes);
-  copy_pieces<std::uint8_t>(to.data, from.data, to.bytes);
-}
+  std::uint32_t bytes_, alignment_;
+  std::byte* to_ = nullptr;
+  const std::byte* from_ = nullptr;
+};
 
 }  // namespace bykey::detail::gpu

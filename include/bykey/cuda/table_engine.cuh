@@ -19,37 +19,42 @@ struct table_kernels {
   const partitioned_kernels* partitioned;
 };
 
+/// Launches a kernel whose threads share `count` keys. A wide key is read twice, and with more
+/// threads it would leave the L1 cache in between.
+template <class Layout, class Kernel, class... Arguments>
+void launch_probes(const stream& s, std::size_t count, Kernel kernel,
+                   const Arguments&... arguments) {
+  if (Layout::has_rows)
+    count = std::min(count, 1024 * attribute(s.device(), cudaDevAttrMultiProcessorCount));
+  launch(s, {blocks_for(s, kernel, lookup_threads, count), lookup_threads}, kernel, arguments...);
+}
+
 template <class Layout>
 table_kernels kernels_for(const partitioned_kernels* partitioned = nullptr) {
   const auto insert = [](const stream& s, const table_ref& table, const direct_insert& job) {
     // Refreshing the marks of a large table must not fall to the few blocks of a small batch.
     const std::size_t threads = std::max(job.batch.count, table.slot_count() / 1024);
-    const auto kernel = table.value_bytes > narrow_cell_bytes
-                            ? insert_kernel<Layout, Layout::has_rows>
-                            : insert_kernel<Layout, false>;
-    const std::size_t blocks = blocks_for(s, kernel, insert_threads, threads);
-    launch(s, {blocks, insert_threads, 0, blocks > 1, job.segments != nullptr}, kernel, table, job);
+    const std::size_t blocks = blocks_for(s, insert_kernel<Layout>, insert_threads, threads);
+    launch(s, {blocks, insert_threads, 0, blocks > 1, job.segments != nullptr},
+           insert_kernel<Layout>, table, job);
   };
   const auto lookup = [](const stream& s, const table_ref& table, const lookup_batch& batch) {
-    constexpr std::size_t each = lookup_threads * lookups_per_thread;
-    launch(s, {(batch.count + each - 1) / each, lookup_threads},
-           batch.values.data != nullptr ? lookup_kernel<Layout, Layout::has_value_words>
-                                        : lookup_kernel<Layout, false>,
-           table, batch);
+    if constexpr (Layout::has_rows) {
+      launch_probes<Layout>(s, batch.count, lookup_rows_kernel<Layout>, table, batch);
+    } else {
+      constexpr std::size_t each = lookup_threads * lookups_per_thread;
+      launch(s, {(batch.count + each - 1) / each, lookup_threads},
+             batch.values.data != nullptr ? lookup_kernel<Layout, Layout::has_value_words>
+                                          : lookup_kernel<Layout, false>,
+             table, batch);
+    }
   };
   const auto erase = [](const stream& s, const table_ref& table, field keys, std::size_t count,
                         std::uint64_t* erased) {
-    // A wide key is read twice. With more threads it would leave the L1 cache in between.
-    const std::size_t most =
-        std::size_t{1024} * attribute(s.device(), cudaDevAttrMultiProcessorCount);
-    const std::size_t threads = Layout::has_rows ? std::min(count, most) : count;
-    launch(s, {blocks_for(s, erase_kernel<Layout>, lookup_threads, threads), lookup_threads},
-           erase_kernel<Layout>, table, keys, count, erased);
+    launch_probes<Layout>(s, count, erase_kernel<Layout>, table, keys, count, erased);
   };
   const auto copy_items = [](const stream& s, const table_ref& from, const table_ref& to) {
-    const auto kernel = copy_items_kernel<Layout>;
-    launch(s, {blocks_for(s, kernel, lookup_threads, from.slot_count()), lookup_threads}, kernel,
-           from, to);
+    launch_probes<Layout>(s, from.slot_count(), copy_items_kernel<Layout>, from, to);
   };
   return {shape_of<Layout>, Layout::keys::equal_means_identical, insert, lookup, erase, copy_items,
           partitioned};

@@ -44,8 +44,7 @@ __device__ inline void prefetch_to_l1(const void* address) {
   asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
-/// With `WideValues` a warp copies values together. That takes registers which others would miss.
-template <class Layout, bool WideValues>
+template <class Layout>
 class direct_inserter {
  public:
   __device__ direct_inserter(const table_ref& table, const direct_insert& job,
@@ -133,7 +132,8 @@ class direct_inserter {
     std::uint32_t present = 0;
     std::uint32_t rejected = 0;
     std::uint32_t masked = 0;
-    for_each_in_step(rows_, [&](std::uint32_t row) {
+    cell_copier copy = value_copier();
+    const auto place = [&](std::uint32_t row) {
       const std::size_t at = first_ + row;
       // Where the table is in the cache, these two reads are the longest waits.
       if (const std::size_t next = at + threads_in_grid();
@@ -150,7 +150,7 @@ class direct_inserter {
       } else if (!is_built(key.home)) {
         // Written any later than its key, a value would send their sector to memory a second time.
         const auto claimed = [&](std::uint64_t position) {
-          if (!WideValues) core_.set_value(position, batch.values[at]);
+          if (!copy.is_wide()) core_.set_value(position, batch.values[at]);
         };
         const placement result =
             near_limit ? core_.insert_within_limit(key, claimed) : core_.insert(key, claimed);
@@ -166,20 +166,25 @@ class direct_inserter {
           }
         }
       }
-      if (WideValues && (outcome & won) != 0) write_value(outcome >> 2, row);
+      if (copy.is_wide() && (outcome & won) != 0) write_value(copy, outcome >> 2, row);
       if (job_.outcomes != nullptr) outcome_of(row) = lists_targets ? target_of(outcome) : outcome;
       if (batch.inserted != nullptr) batch.inserted[at] = (outcome & won) != 0;
-    });
+    };
+    for_each_in_step(rows_, place, [&] { copy.finish(); });
     add_block_sum(work_.inserted + turn_, inserted);
     add_block_sum(work_.present + turn_, present);
     if (near_limit) add_block_sum(&work_.rejected, rejected);
     if (batch.mask != nullptr) add_block_sum(&work_.masked, masked);
   }
 
-  __device__ void write_value(std::uint64_t position, std::uint32_t row) const {
+  __device__ cell_copier value_copier() const {
+    return {Layout::has_rows ? core_.ref().value_bytes : 0, job_.batch.values.alignment};
+  }
+
+  __device__ void write_value(cell_copier& copy, std::uint64_t position, std::uint32_t row) const {
     if (core_.ref().value_bytes == 0) return;
     const cell value = job_.batch.values[first_ + row];
-    if (WideValues) return copy_cell(core_.value_at(position), value);
+    if (Layout::has_rows) return copy(core_.value_at(position), value);
     core_.set_value(position, value);
   }
 
@@ -201,13 +206,14 @@ class direct_inserter {
   /// Makes the first row of each new key its winner.
   __device__ void elect_first(const ballot_box& box) const {
     enter_losers(box, [](std::uint32_t row) { return row; });
-    for_each_in_step(rows_, [&](std::uint32_t row) {
+    cell_copier copy = value_copier();
+    const auto stand = [&](std::uint32_t row) {
       const std::uint64_t outcome = atomic_load(&outcome_of(row));
       if ((outcome & won) == 0) return;
       const std::uint64_t position = outcome >> 2;
       const std::uint32_t earliest = box.enter(position, row, true);
       if (earliest == row) return;
-      write_value(position, earliest);
+      write_value(copy, position, earliest);
       if constexpr (!Layout::keys::equal_means_identical) {
         core_.set_row_key(position, job_.batch.keys[first_ + earliest]);
       }
@@ -217,7 +223,8 @@ class direct_inserter {
         job_.batch.inserted[first_ + row] = 0;
         job_.batch.inserted[first_ + earliest] = 1;
       }
-    });
+    };
+    for_each_in_step(rows_, stand, [&] { copy.finish(); });
     meet();
   }
 
@@ -230,9 +237,11 @@ class direct_inserter {
       if ((outcome & won) != 0) box.enter(outcome >> 2, reversed(row), true);
     });
     meet();
-    box.for_each_winner([&](std::uint64_t position, std::uint32_t number) {
-      write_value(position, reversed(number));
-    });
+    cell_copier copy = value_copier();
+    const auto write = [&](std::uint64_t position, std::uint32_t number) {
+      write_value(copy, position, reversed(number));
+    };
+    box.for_each_winner(write, [&] { copy.finish(); });
     meet();
   }
 
@@ -287,7 +296,7 @@ class direct_inserter {
 };
 
 /// Left to choose, ptxas may fit two blocks on a multiprocessor, and spill most of the loop.
-template <class Layout, bool WideValues>
+template <class Layout>
 __global__ void __launch_bounds__(insert_threads, 1)
     insert_kernel(const __grid_constant__ table_ref table,
                   const __grid_constant__ direct_insert job) {
@@ -297,7 +306,7 @@ __global__ void __launch_bounds__(insert_threads, 1)
   const bool alone = gridDim.x == 1 && job.segments == nullptr;
   if (threadIdx.x == 0) own_totals = {};
   __syncthreads();
-  direct_inserter<Layout, WideValues>{table, job, alone ? own_totals : table.state->work}.run();
+  direct_inserter<Layout>{table, job, alone ? own_totals : table.state->work}.run();
 }
 
 }  // namespace bykey::detail::gpu

@@ -51,17 +51,6 @@ __device__ void store_answer(const lookup_batch& batch, std::size_t row, bool hi
   }
 }
 
-template <class Core>
-__device__ void store_row_answer(const lookup_batch& batch, std::size_t row, const Core& core,
-                                 std::uint64_t position) {
-  const bool hit = is_position(position);
-  if (batch.values.bytes <= narrow_cell_bytes) return batch.answer(row, core, hit, position);
-  if (batch.found != nullptr) batch.found[row] = hit;
-  cell value = core.value_at(hit ? position : 0);
-  if (!hit) value.data = batch.fallback.data;
-  copy_cell(batch.values[row], value);
-}
-
 template <class Word>
 struct word_answer {
   bool hit;
@@ -158,25 +147,37 @@ __global__ void __launch_bounds__(lookup_threads)
     return (std::size_t{blockIdx.x} * lookups_per_thread + j) * lookup_threads + threadIdx.x;
   };
   typename Layout::word keys[lookups_per_thread];
-  if constexpr (!Layout::has_rows) {
-    load_keys(keys, batch.keys, table.key_element,
-              [&](unsigned j) { return min(row_of(j), batch.count - 1); });
-  }
+  load_keys(keys, batch.keys, table.key_element,
+            [&](unsigned j) { return min(row_of(j), batch.count - 1); });
   std::uint32_t hits = 0;
 #pragma unroll
   for (unsigned j = 0; j < lookups_per_thread; ++j) {
     const std::size_t row = row_of(j);
     const bool wanted = row < batch.count && (batch.mask == nullptr || batch.mask[row] != 0);
-    if constexpr (Layout::has_rows) {
-      const std::uint64_t position = wanted ? core.find(core.query_for(batch.keys[row])) : absent;
-      hits += is_position(position);
-      if (row < batch.count) store_row_answer(batch, row, core, position);
-    } else {
-      const auto answer = find_word<WithValues>(core, keys[j]);
-      hits += answer.hit && wanted;
-      if (row < batch.count) store_answer(batch, row, answer.hit && wanted, answer.value);
-    }
+    const auto answer = find_word<WithValues>(core, keys[j]);
+    hits += answer.hit && wanted;
+    if (row < batch.count) store_answer(batch, row, answer.hit && wanted, answer.value);
   }
+  if (batch.hits != nullptr) add_block_sum(batch.hits, hits);
+}
+
+template <class Layout>
+__global__ void __launch_bounds__(lookup_threads)
+    lookup_rows_kernel(const __grid_constant__ table_ref table,
+                       const __grid_constant__ lookup_batch batch) {
+  const table_core<Layout, quiet_reader> core{table};
+  cell_copier copy{batch.values.bytes, batch.values.alignment};
+  std::uint32_t hits = 0;
+  const auto answer = [&](std::size_t row) {
+    const bool wanted = batch.mask == nullptr || batch.mask[row] != 0;
+    const std::uint64_t position = wanted ? core.find(core.query_for(batch.keys[row])) : absent;
+    const bool hit = is_position(position);
+    hits += hit;
+    if (!copy.is_wide()) return batch.answer(row, core, hit, position);
+    if (batch.found != nullptr) batch.found[row] = hit;
+    copy(batch.values[row], hit ? static_cast<cell>(core.value_at(position)) : batch.fallback);
+  };
+  for_each_in_step(batch.count, answer, [&] { copy.finish(); });
   if (batch.hits != nullptr) add_block_sum(batch.hits, hits);
 }
 
@@ -197,9 +198,11 @@ __global__ void __launch_bounds__(lookup_threads) copy_items_kernel(table_ref fr
   const table_core<Layout, racing_reader> source{from};
   const table_core<Layout, racing_reader> target{to};
   const std::uint64_t first = target.first_to_adopt(source);
-  for_each_in_step(from.slot_count() + 1 - first, [&](std::uint64_t i) {
-    target.adopt(source, first + i, [](mutable_cell into, cell value) { copy_cell(into, value); });
-  });
+  cell_copier copy{Layout::has_rows ? to.value_bytes : 0, alignment_in(to.value_bytes)};
+  const auto adopt = [&](std::uint64_t i) {
+    target.adopt(source, first + i, [&](mutable_cell into, cell value) { copy(into, value); });
+  };
+  for_each_in_step(from.slot_count() + 1 - first, adopt, [&] { copy.finish(); });
 }
 
 }  // namespace bykey::detail::gpu
