@@ -5,9 +5,10 @@
 #include <bykey/copy.hpp>
 
 #include "core/key_rows.hpp"
+#include "core/row_sizes.hpp"
 #include "core/slices.hpp"
 #include "core/small_lookup.hpp"
-#include "cpu/heads.hpp"
+#include "core/spare_memory.hpp"
 #include "cpu/load_then_store.hpp"
 #include "grouping.hpp"
 #include "runtime/mailbox.hpp"
@@ -55,7 +56,7 @@ void add_missing(const stream& s, any_vector& fresh, const column& keys, const c
 /// row is spare.
 template <class Id>
 void pick_new(const column& keys, const Id* ids, std::size_t known, const mutable_column& fresh) {
-  cpu::visit_size(keys.type.bytes(), [&](auto bytes) {
+  visit_size(keys.type.bytes(), [&](auto bytes) {
     constexpr std::size_t step = 256;
     const auto* from = static_cast<const std::byte*>(keys.data);
     auto* to = static_cast<std::byte*>(fresh.data);
@@ -86,11 +87,15 @@ void any_key_index::encode(const stream& s, const key_columns& keys, const mutab
   check_apart(call, "ids", ids, keys);
   call.run(keys.rows(), [&] {
     const std::size_t known = size();
+    // Taking new keys out again needs a slice of them packed, and a count.
+    const std::size_t slice_rows = std::min(keys.rows(), fewest_slice_rows);
+    spare_memory spare{s, slice_rows * ids_.type().key.bytes() + 2 * spare_memory::alignment};
     try {
       number_keys(s, keys, slice_of(ids, 0, keys.rows()));
     } catch (const error&) {
-      in_slices(size() - known, size(), [&](std::size_t first, std::size_t count) {
-        ids_.erase(s, packed_keys{s, slice_of(columns_in(keys_), known + first, count)}.rows);
+      const stream safe = s.with_memory(spare);
+      in_slices(size() - known, slice_rows, [&](std::size_t first, std::size_t count) {
+        ids_.erase(safe, packed_keys{safe, slice_of(columns_in(keys_), known + first, count)}.rows);
       });
       for (any_vector& each : keys_) each.resize(s, known);
       throw;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/row_sizes.hpp"
 #include "cpu/scan_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE

@@ -5,6 +5,7 @@
 #include <bykey/cpu/partition.hpp>
 
 #include "core/ordered_kernels.hpp"
+#include "core/row_sizes.hpp"
 #include "core/scratch.hpp"
 #include "cpu/heads.hpp"
 #include "cpu/scatter_share.hpp"

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/row_sizes.hpp"
 #include "cpu/heads.hpp"
 #include "cpu/scan_memory.hpp"
 #include "cpu/scan_targets.hpp"

@@ -90,6 +90,38 @@ BYKEY_TEST("containers keep what they held when memory runs out", "[memory]") {
       [&](const auto& map) { return map.items(plain); });
 }
 
+BYKEY_TEST("a key index takes new keys out again with no memory left", "[memory]") {
+  struct dwindling_memory final : bk::memory_resource {
+    void* allocate(const bk::stream& s, std::size_t bytes) override {
+      if (grants_left == 0) throw bk::out_of_memory{"no more"};
+      --grants_left;
+      return bk::default_memory(s.device()).allocate(s, bytes);
+    }
+    void deallocate(const bk::stream& s, void* block) override {
+      bk::default_memory(s.device()).deallocate(s, block);
+    }
+    std::size_t grants_left = 0;
+  } memory;
+  const bk::stream s = BYKEY_STREAM();
+  constexpr std::size_t size = 140'000;
+  const auto keys = sampled<int>(s, size, 1, size);
+  const auto few = keys.slice(0, 3);
+  for (std::size_t grants = 0;; ++grants) {
+    CAPTURE(grants);
+    bk::key_index<std::tuple<int, int>> index{s};
+    index.encode(s, std::tie(few, few));
+    const auto before = index.lookup(s, std::tie(keys, keys));
+    memory.grants_left = grants;
+    try {
+      index.encode(s.with_memory(memory), std::tie(keys, keys));
+      break;
+    } catch (const bk::out_of_memory&) {
+      REQUIRE(index.size() == 3);
+      REQUIRE_THAT(index.lookup(s, std::tie(keys, keys)), equals(s, before));
+    }
+  }
+}
+
 BYKEY_TEST("a group-by with no room to partition runs without", "[memory]") {
   limited_memory memory{2 << 20};
   const bk::stream s = BYKEY_STREAM();
