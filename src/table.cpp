@@ -217,7 +217,7 @@ table_ref table::ref_for_writing(const stream& s) {
   call what{"view", s};
   const auto kernel = [&] { engine_->insert(what, storage_.ref(), {.counts = counts.data()}); };
   dispatch(what, kernel, kernel);
-  has_writing_view_ = true;
+  has_other_writers_ = true;
   return storage_.ref();
 }
 

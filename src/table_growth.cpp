@@ -14,6 +14,7 @@
 
 #include "core/distinct_count.hpp"
 #include "core/scratch.hpp"
+#include "runtime/timeline.hpp"
 
 namespace bykey {
 
@@ -94,8 +95,10 @@ std::size_t table::most_new_keys(const char* name, const stream& s, const insert
 void table::make_room(const char* name, const stream& s, const insert_batch& batch) {
   std::size_t more = batch.count;
   if (blueprint_.key_bytes == 1) more = std::min<std::size_t>(more, 256);
-  if (has_writing_view_ || size_bound_ + more > capacity()) {
-    if (has_writing_view_ || size_bound_ > 0) size_bound_ = size(s).get();
+  // Like a view, a graph may add keys at any later time.
+  const bool is_captured = is_capturing(s);
+  if ((has_other_writers_ && !is_captured) || size_bound_ + more > capacity()) {
+    if (!is_known_empty()) size_bound_ = size(s).get();
     // On the GPU counting also takes a wait, which is worth a mebibyte of slots.
     const std::size_t row_bytes = std::max(8U, blueprint_.key_bytes + blueprint_.value_bytes);
     const std::size_t uncounted =
@@ -109,6 +112,7 @@ void table::make_room(const char* name, const stream& s, const insert_batch& bat
     }
   }
   size_bound_ += more;
+  has_other_writers_ |= is_captured;
 }
 
 void table::rebuild(const char* name, const stream& s, std::size_t capacity) {
@@ -123,7 +127,7 @@ void table::rebuild(const char* name, const stream& s, std::size_t capacity) {
   };
   dispatch(what, kernel, kernel);
   storage_ = std::move(next);
-  if (std::exchange(has_writing_view_, false)) size_bound_ = capacity;
+  if (std::exchange(has_other_writers_, false)) size_bound_ = capacity;
 }
 
 void table::reserve(const stream& s, std::size_t capacity) {

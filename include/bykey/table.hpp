@@ -135,7 +135,7 @@ class table {
   pending<insert_counts> run_insert(const char* name, const stream& s, detail::insert_batch batch);
   void run_lookup(const char* name, const stream& s, detail::lookup_batch batch) const;
   /// For a table that grows.
-  bool is_known_empty() const { return size_bound_ == 0 && !has_writing_view_; }
+  bool is_known_empty() const { return size_bound_ == 0 && !has_other_writers_; }
   void insert_growing(call& what, detail::insert_batch batch);
   std::size_t insert_lead(call& what, const detail::insert_batch& batch);
   void make_room(const char* name, const stream& s, const detail::insert_batch& batch);
@@ -150,9 +150,10 @@ class table {
   const detail::table_engine* engine_;
   detail::table_blueprint blueprint_;
   detail::table_storage storage_;
-  /// What the host knows without waiting: the size is at most this, unless a view may have written.
+  /// What the host knows without waiting: the size is at most this, unless there are other writers.
   std::size_t size_bound_ = 0;
-  bool has_writing_view_ = false;
+  /// A writable view, or a graph that has captured an insert.
+  bool has_other_writers_ = false;
   /// A capacity was asked for, so growing early is no fair price for a faster insert.
   bool was_sized_;
 };

@@ -2,6 +2,25 @@
 
 #include <cuda_runtime.h>
 
+TEST_CASE("a table grows with the keys that a graph has put in", "[table]") {
+  const bk::stream s = BYKEY_GPU_STREAM();
+  const auto keys = distinct<int>(s, 100, 1);
+  bk::hash_set<int> set{s, 1000};
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t replay = nullptr;
+  REQUIRE(cudaStreamBeginCapture(s.native(), cudaStreamCaptureModeGlobal) == cudaSuccess);
+  const auto counts = set.insert(s, keys);
+  REQUIRE(cudaStreamEndCapture(s.native(), &graph) == cudaSuccess);
+  REQUIRE(cudaGraphInstantiate(&replay, graph) == cudaSuccess);
+  set.clear(s);
+  REQUIRE(cudaGraphLaunch(replay, s.native()) == cudaSuccess);
+  set.reserve(s, 10'000);
+  CHECK(set.count(s, keys).get() == counts.get().inserted);
+  CHECK(set.size(s).get() == keys.size());
+  cudaGraphExecDestroy(replay);
+  cudaGraphDestroy(graph);
+}
+
 TEST_CASE("captured calls replay on new keys and keep the old ones", "[table]") {
   const bk::stream s = BYKEY_GPU_STREAM();
   constexpr std::size_t count = 200'000;
