@@ -113,7 +113,7 @@ void join_side::add_runs(const stream& s) {
   runs->rows = {s, size_, matches.type};
   runs->bounds = {s, 2 * size_, matches.type};
   // Past this, a radix sort's passes cost less than the cache misses.
-  if (s.device().is_cpu() && size_ <= 1 << 19) {
+  if (s.device().is_cpu() && size_ <= 1 << 19 && matches.type.bytes() == 4) {
     count_into_runs(*runs);
   } else {
     sort_words(s, matches, matches.data, runs->rows.view());

@@ -94,7 +94,8 @@ void key_lookup::fill_table(const stream& s, const column& keys, keys_are kind,
 void key_lookup::find_in_table(const stream& s, const column& queries,
                                const lookup_options& options) const {
   const auto work = [&] { table_->find(s, queries, options); };
-  stays_on_one_thread_&& queries.size <= table_->bytes() / 8 ? cpu::run_alone(work) : work();
+  if (stays_on_one_thread_ && queries.size <= table_->bytes() / 8) return cpu::run_alone(work);
+  work();
 }
 
 bool key_lookup::index_densely(const stream& s, const column& keys, keys_are kind) {

@@ -28,8 +28,8 @@ void copy(const stream& s, const input_column& values, const mutable_column& out
 void gather(const stream& s, const input_column& values, const column& indices,
             const mutable_column& output);
 
-/// Row `indices[i]` of `output` becomes `values[i]`. Of equal indices the last wins, which takes a
-/// sort. With `duplicates::any` there is none, and rows that meet may even mix.
+/// Row `indices[i]` of `output` becomes `values[i]`. Of equal indices the last wins. With
+/// `duplicates::any`, which is faster, rows that meet may even mix.
 void scatter(const stream& s, const input_column& values, const column& indices,
              const mutable_column& output, duplicates repeats = duplicates::ordered);
 

@@ -43,6 +43,7 @@ void hash_words(const sketch_ref sketch, const std::byte* data, std::size_t coun
   }
 }
 
+/// `hash_cell`, with the words read in a way that suits their width.
 [[gnu::flatten]] bool hash_wide_keys(field keys, std::size_t count, std::uint64_t seed,
                                      std::uint64_t* HWY_RESTRICT hashes) {
   return hash_wide_cells(keys, count, hashes, [seed](std::uint32_t bytes, const auto& word_at) {

@@ -1,19 +1,14 @@
-// Inserts on the CPU. Threads share a batch by regions of the table, each of which one of them
-// fills in the order of the rows. A few threads pick their rows from the batch. For more threads,
-// or for regions that fit a cache, it is first sorted by region, tile by tile.
-#include <cstring>
+// Planning an insert on the CPU, and the ways that read the batch where it lies: by one thread, or
+// by a few that each pick the rows of one region.
 #include <span>
 
 #include <bykey/cpu/parallel.hpp>
-#include <bykey/cpu/table_engine.hpp>
 
-#include "core/scratch.hpp"
+#include "cpu/table_regions.hpp"
 
 namespace bykey::detail::cpu {
 namespace {
 
-/// A region of this size stays in the L2 cache while it is filled.
-constexpr std::size_t region_bytes = 512 << 10;
 /// With fewer bytes of buckets, a few threads gain nothing from regions so small.
 constexpr std::size_t shared_cache_bytes = 40 << 20;
 /// Tables up to this size are mostly in the cache as they are.
@@ -26,26 +21,6 @@ constexpr std::size_t most_pickers = 4;
 constexpr std::size_t picked_items = 4 * tile_items;
 /// A `row_item` has 32 bits for its row.
 constexpr std::size_t most_slice_items = std::size_t{1} << 31;
-
-struct alignas(64) block_buffer {
-  std::byte bytes[16 * block_items];
-};
-
-insert_counts& operator+=(insert_counts& total, const insert_counts& more) {
-  total.inserted += more.inserted;
-  total.present += more.present;
-  total.rejected += more.rejected;
-  return total;
-}
-
-/// Inserts a block on the calling thread, with the whole table to itself.
-insert_counts insert_alone(const insert_loops& loops, const table_ref& table,
-                           const insert_batch& batch, std::byte* items, std::size_t count) {
-  const insert_counts counts =
-      loops.insert(table, batch, items, count, table.size_limit - table.state->size);
-  table.state->size += counts.inserted;
-  return counts;
-}
 
 /// Fetches the block of rows from `first` on, so that they do not push a large table out of the
 /// shared cache. A block of wide rows would not stay in the L1 cache until it is read.
@@ -73,58 +48,6 @@ insert_counts insert_directly(const insert_loops& loops, const table_ref& table,
                                 loops.pack(table, part, 0, part.count, hashes, block.bytes));
   }
   return total;
-}
-
-/// Whether a batch meets much of each region.
-bool is_dense(const table_ref& table, std::size_t count) {
-  return count >= table.bucket_bytes() / 128;
-}
-
-/// Brings into the cache what costs less in order than at random.
-void fetch_segments(const table_ref& table, std::size_t first_segment, std::size_t segments) {
-  const std::size_t first = first_segment * (table.segment_mask + 1);
-  const std::size_t count = segments * (table.segment_mask + 1);
-  const std::size_t bytes = count * table.shape.bytes();
-  if (bytes > 4 * region_bytes) return;
-  // Writing whole lines need not read them.
-  if (table.state->size == 0) std::memset(table.buckets + first * table.shape.bytes(), 0xff, bytes);
-  for (const std::uint8_t* each : {table.marks, table.tags}) {
-    if (each != nullptr) prefetch_bytes(reinterpret_cast<const std::byte*>(each + first), count);
-  }
-}
-
-/// Segments that one thread fills while others fill the rest. It may not leave a key's segment, nor
-/// use more than their share of the room.
-class region_filler {
- public:
-  region_filler(const table_ref& table, std::size_t rows, std::size_t first_segment,
-                std::size_t segments)
-      : fenced_{table} {
-    if (is_dense(table, rows)) fetch_segments(table, first_segment, segments);
-    fenced_.probe_limit = table.segment_mask + 1;
-    const std::size_t room = table.size_limit - table.state->size;
-    share_ = room >= rows ? room : room / table.segment_count() * segments;
-  }
-
-  /// Returns how many items it put off, which are then at the front of `block`.
-  std::size_t insert(const insert_loops& loops, const insert_batch& batch, std::byte* block,
-                     std::size_t count) {
-    const insert_counts more = loops.insert(fenced_, batch, block, count, share_ - counts.inserted);
-    counts += more;
-    return more.rejected;
-  }
-
-  insert_counts counts;
-
- private:
-  table_ref fenced_;
-  std::size_t share_;
-};
-
-/// Adds to the table's size what a region has placed, and returns that.
-insert_counts commit(const table_ref& table, const insert_counts& region) {
-  table.state->size += region.inserted;
-  return {region.inserted, region.present, 0};
 }
 
 /// Each of a few threads reads all rows, and inserts those of its own region. The calling thread
@@ -170,116 +93,6 @@ insert_counts insert_by_picking(const insert_loops& loops, const table_ref& tabl
   return total;
 }
 
-struct sorted_tiles {
-  sorted_tiles(std::byte* memory, std::size_t rows, std::size_t bytes_each, region_map map)
-      : item_bytes{bytes_each},
-        regions{map},
-        runs{tile_items, divide_up(rows, tile_items), map.count} {
-    scratch_layout layout{memory};
-    items = layout.take<std::byte>(rows * item_bytes);
-    runs.starts = layout.take<std::uint16_t>(runs.start_count());
-    bytes = layout.bytes();
-  }
-
-  std::byte* item(std::size_t index) const { return items + index * item_bytes; }
-
-  std::size_t item_bytes, bytes;
-  region_map regions;
-  tile_runs runs;
-  std::byte* items;
-};
-
-/// Reads or writes one region's items, a block at a time.
-class region_cursor {
- public:
-  region_cursor() = default;
-  region_cursor(const sorted_tiles& tiles, std::size_t region)
-      : tiles_{&tiles}, cursor_{tiles.runs, region} {}
-
-  std::size_t read(block_buffer& block, std::size_t most) {
-    return walk(most, [&](std::byte* run, std::size_t at, std::size_t bytes) {
-      std::memcpy(block.bytes + at, run, bytes);
-    });
-  }
-  void write(const block_buffer& block, std::size_t count) {
-    walk(count, [&](std::byte* run, std::size_t at, std::size_t bytes) {
-      std::memcpy(run, block.bytes + at, bytes);
-    });
-  }
-
- private:
-  template <class Transfer>
-  std::size_t walk(std::size_t most, const Transfer& transfer) {
-    const std::size_t each = tiles_->item_bytes;
-    std::size_t at = 0;
-    return cursor_.walk<6>(
-        most,
-        [&](tile_runs::run run) {
-          transfer(tiles_->item(run.first), at, run.count * each);
-          at += run.count * each;
-        },
-        [&](tile_runs::run run) __attribute__((always_inline)) {
-          prefetch_bytes(tiles_->item(run.first), std::min<std::size_t>(run.count * each, 1024));
-        });
-  }
-
-  const sorted_tiles* tiles_ = nullptr;
-  partition_cursor cursor_;
-};
-
-/// Inserts what the regions put off, `left[region].rejected` items each. They take turns in a fair
-/// order, so that a table that fills up does so evenly.
-insert_counts insert_leftovers(const insert_loops& loops, const table_ref& table,
-                               const insert_batch& batch, const sorted_tiles& tiles,
-                               insert_counts* left) {
-  constexpr std::size_t items_a_turn = 16;
-  region_cursor readers[most_partitions];
-  std::size_t waiting = 0;
-  for (std::size_t region = 0; region < tiles.regions.count; ++region) {
-    readers[region] = {tiles, region};
-    waiting += left[region].rejected;
-  }
-  insert_counts total;
-  block_buffer block;
-  for (std::size_t turn = draw_seed() >> 32; waiting > 0; ++turn) {
-    const std::size_t region = turn % tiles.regions.count;
-    if (left[region].rejected == 0) continue;
-    const std::size_t most = table.state->size < table.size_limit ? items_a_turn : block_items;
-    const std::size_t count = readers[region].read(block, std::min(left[region].rejected, most));
-    total += insert_alone(loops, table, batch, block.bytes, count);
-    left[region].rejected -= count;
-    waiting -= count;
-  }
-  return total;
-}
-
-insert_counts insert_by_region(const insert_loops& loops, const table_ref& table,
-                               const insert_batch& batch, const sorted_tiles& tiles) {
-  parallel_ranges(batch.count, tile_items, [&](std::size_t begin, std::size_t end) {
-    loops.sort(table, batch, begin, end - begin, tiles.regions, tiles.item(begin),
-               tiles.runs.starts_of(begin / tile_items));
-  });
-
-  // What a thread puts off it writes back over its runs, for one thread to finish.
-  insert_counts by_region[most_partitions];
-  parallel_tasks(tiles.regions.count, [&](std::size_t region) {
-    const std::size_t segments = std::min(std::size_t{1} << tiles.regions.shift,
-                                          table.segment_count() - (region << tiles.regions.shift));
-    region_cursor reader{tiles, region};
-    region_cursor writer{tiles, region};
-    region_filler filler{table, batch.count, region << tiles.regions.shift, segments};
-    block_buffer block;
-    while (const std::size_t count = reader.read(block, block_items))
-      writer.write(block, filler.insert(loops, batch, block.bytes, count));
-    by_region[region] = filler.counts;
-  });
-
-  insert_counts total;
-  for (const insert_counts& each : std::span{by_region, tiles.regions.count})
-    total += commit(table, each);
-  return total += insert_leftovers(loops, table, batch, tiles, by_region);
-}
-
 enum class method { direct, picking, sorting };
 
 method method_for(const table_ref& table, const insert_batch& batch) {
@@ -300,14 +113,6 @@ method method_for(const table_ref& table, const insert_batch& batch) {
   const bool picks = threads > 1 && table.segment_count() > 1 && bytes > near_table_bytes &&
                      batch.inserted == nullptr && batch.stored.data == nullptr;
   return picks ? method::picking : method::direct;
-}
-
-region_map regions_for(const table_ref& table, std::size_t count) {
-  const std::size_t for_cache = is_dense(table, count) ? table.bucket_bytes() / region_bytes : 0;
-  const std::size_t wanted = std::min(std::max(for_cache, 16 * cpu_threads()), most_partitions);
-  std::uint32_t shift = 0;
-  while (((table.segment_count() - 1) >> shift) + 1 > wanted) ++shift;
-  return {shift, ((table.segment_count() - 1) >> shift) + 1};
 }
 
 }  // namespace

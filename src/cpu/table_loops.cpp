@@ -2,6 +2,7 @@
 #include <bykey/cpu/table_engine.hpp>
 
 #include "core/table_backends.hpp"
+#include "cpu/load_then_store.hpp"
 #include "cpu/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -14,19 +15,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace bykey::detail::cpu::HWY_NAMESPACE {
 
-/// Calls `prepare(i)` for each whole `step` below `count`, and then the function that it returns.
-/// Four loads go ahead of their stores, since a load may have to wait for the address of every
-/// store before it. Returns where it stopped.
+/// Calls `prepare(i)` for each whole `step` below `count`, and then the store that it returns.
+/// Returns where it stopped.
 template <class Prepare>
 HWY_INLINE std::size_t loads_first(std::size_t count, std::size_t step, const Prepare& prepare) {
-  std::size_t i = 0;
-  for (; i + 4 * step <= count; i += 4 * step) {
-    const std::array stores{prepare(i), prepare(i + step), prepare(i + 2 * step),
-                            prepare(i + 3 * step)};
-    stores[0](), stores[1](), stores[2](), stores[3]();
-  }
-  for (; i + step <= count; i += step) prepare(i)();
-  return i;
+  load_then_store(
+      count / step, [&](std::size_t i) { return prepare(i * step); },
+      [](std::size_t, const auto& store) { store(); });
+  return count / step * step;
 }
 
 template <bool Racing>

@@ -186,9 +186,11 @@ __global__ void __launch_bounds__(join_threads)
   }
   tally_job tally = job.tally;
   if (index.repeats()) {
-    job.lookup.key_count <= few_run_items* join_threads
-        ? write_small_runs<few_run_items>(job, index)
-        : write_small_runs<rows_per_thread>(job, index);
+    if (job.lookup.key_count <= few_run_items * join_threads) {
+      write_small_runs<few_run_items>(job, index);
+    } else {
+      write_small_runs<rows_per_thread>(job, index);
+    }
     tally.count.bounds.data = job.bounds;
     tally.count.bounds.element = element_type::int32;
     if (threadIdx.x == 0) tally.totals->repeats = 1;
