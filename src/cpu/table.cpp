@@ -26,11 +26,12 @@ void engine::erase(call&, const table_ref& table, const lookup_batch& batch) con
   // Threads need atomics, and on a small table they take its lines from each other.
   const std::size_t fewest_threads = table.bucket_bytes() > 16 * near_table_bytes ? 2 : 4;
   const bool alone = batch.count < 16 * task_items || cpu_threads() < fewest_threads;
+  const std::size_t size = table.state->size;
   const auto erase_keys = alone ? loops_.fast.erase : loops_.fast.erase_beside_others;
   parallel_ranges(
       batch.count, alone ? batch.count : task_items, [&](std::size_t begin, std::size_t end) {
         std::size_t erased = 0;
-        for (std::size_t first = begin; first < end; first += block_items) {
+        for (std::size_t first = begin; first < end && erased < size; first += block_items) {
           erased += erase_keys(table, batch.keys.from(first), std::min(block_items, end - first));
         }
         atomic_add(batch.hits, erased);

@@ -19,7 +19,7 @@ namespace bykey::detail::cpu::HWY_NAMESPACE {
 /// Returns where it stopped.
 template <class Prepare>
 HWY_INLINE std::size_t loads_first(std::size_t count, std::size_t step, const Prepare& prepare) {
-  load_then_store(
+  load_then_store<false>(
       count / step, [&](std::size_t i) { return prepare(i * step); },
       [](std::size_t, const auto& store) { store(); });
   return count / step * step;

@@ -51,6 +51,7 @@ struct __attribute__((packed)) unaligned_word {
 template <class Piece>
 BYKEY_INLINE std::uint64_t load_pieces(const std::byte* from, std::uint32_t bytes) {
   std::uint64_t word = load_as<Piece>(from);
+  if (bytes == sizeof(Piece)) return word;
   BYKEY_UNROLL
   for (std::uint32_t at = sizeof(Piece); at < sizeof word; at += sizeof(Piece)) {
     if (at < bytes) word |= std::uint64_t{load_as<Piece>(from + at)} << (8 * at);
