@@ -217,7 +217,7 @@ class build_plan {
   std::byte* shared_;
 };
 
-bool can_partition(const table_ref& table, const insert_batch& batch) {
+bool can_partition(const insert_batch& batch) {
   const bool operator_fits = batch.combine.native != word_operation::none;
   return batch.count > 0 && batch.inserted == nullptr &&
          (batch.action != on_present::apply || operator_fits);
@@ -241,7 +241,7 @@ bool partitioning_pays(device where, const table_ref& table, std::size_t count) 
 void engine::insert(call& what, const table_ref& table, const insert_batch& batch) const {
   const stream& s = what.on;
   const direct_plan direct{kernels_, table, batch};
-  if (kernels_.partitioned != nullptr && can_partition(table, batch) &&
+  if (kernels_.partitioned != nullptr && can_partition(batch) &&
       (batch.plan == plan::automatic ? partitioning_pays(s.device(), table, batch.count)
                                      : batch.plan != plan::direct)) {
     const std::size_t at_once =
