@@ -16,6 +16,8 @@ namespace {
 /// How many rows ahead a wide row is fetched, or one that is written, in an array beyond L2.
 constexpr std::size_t lead = 16;
 constexpr std::size_t cached_bytes = 1 << 20;
+/// In a larger array, plain stores of narrow rows keep more misses open than fetches do.
+constexpr std::size_t most_fetched_bytes = 128 << 20;
 
 /// The index may be bad.
 template <bool Writes, class Size>
@@ -55,7 +57,8 @@ void move_rows(const move_job& job, std::size_t row, std::size_t end) {
   auto* to = static_cast<std::byte*>(job.to);
   visit_indices(list, [&](const auto* indices) {
     visit_size(job.from.stride, [&](auto size) {
-      if ((Scatters || size > 16) && job.limit > cached_bytes / size && end > lead) {
+      if (((Scatters && job.limit <= most_fetched_bytes / size) || size > 16) &&
+          job.limit > cached_bytes / size && end > lead) {
         row = move_good_rows<Scatters, true>(indices, from, to, size, job.limit, row, end - lead);
       }
       while ((row = move_good_rows<Scatters, false>(indices, from, to, size, job.limit, row, end)) <
